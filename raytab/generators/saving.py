@@ -1,0 +1,57 @@
+"""Models as JSON and safetensors. Nothing here unpickles."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from raytab.errors import InputError
+from raytab.files import write_private
+from raytab.generators.base import Generator, State
+from raytab.generators.registry import BUILT_IN, generator_class, parse_recipe
+from raytab.tables import Schema
+
+FORMAT = 1
+
+
+def pack(model: Generator) -> State:
+    """The model's state with everything that is needed to rebuild it."""
+    state = model.state()
+    facts = {
+        "format": FORMAT,
+        "recipe": model.recipe.model_dump(mode="json"),
+        "schema": model.schema.model_dump(mode="json"),
+        "state": state.facts,
+    }
+    return State({name: np.asarray(array, order="C") for name, array in state.arrays.items()}, facts)
+
+
+def unpack(packed: State) -> Generator:
+    recipe = parse_recipe(packed.facts["recipe"])
+    schema = Schema.parse(packed.facts["schema"])
+    return generator_class(recipe.name).restore(recipe, schema, State(packed.arrays, packed.facts["state"]))
+
+
+def save_model(model: Generator, folder: str | os.PathLike[str]) -> None:
+    packed = pack(model)
+    write_private(Path(folder, "weights.safetensors"), safetensors.numpy.save(packed.arrays))
+    write_private(Path(folder, "model.json"), json.dumps(packed.facts, indent=1).encode())
+
+
+def load_model(folder: str | os.PathLike[str], trusted: str | None = None) -> Generator:
+    """A saved model. One that names a user's class loads only if `trusted` names the same class."""
+    try:
+        facts = json.loads(Path(folder, "model.json").read_bytes())
+        if facts["format"] > FORMAT:
+            raise InputError(f"{folder} has model format {facts['format']}. Upgrade raytab to open it.")
+        if (name := facts["recipe"]["name"]) not in (*BUILT_IN, trusted):
+            raise InputError(f"{folder} needs the code in '{name}'. If you trust it, pass it as --generator.")
+        return unpack(State(safetensors.numpy.load_file(Path(folder, "weights.safetensors")), facts))
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"{folder} is not a model saved by `raytab synthesize --save-model`: {error}"
+        ) from None

@@ -1,0 +1,91 @@
+"""A fitted TabDDPM."""
+
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from raytab.devices import best_device, hidden_dtype
+from raytab.errors import RunError
+from raytab.generators.base import NO_JOURNAL, Denoising, Generator, Journal, State, Training
+from raytab.generators.tabddpm.network import Denoiser, FoldedDenoiser
+from raytab.generators.tabddpm.recipe import TabDDPMRecipe
+from raytab.generators.tabddpm.schedule import Schedule
+from raytab.generators.tabddpm.training import train
+from raytab.seeds import derive_seed
+from raytab.tables import Schema, Table
+from raytab.tables.quantiles import GaussianCodec, NormalQuantiles
+
+_PLAUSIBLE = 6.0  # a sample beyond this would invert to a training column's exact extreme
+_REDRAWS = 3
+
+
+class TabDDPM(Generator, Denoising):
+    recipe_class = TabDDPMRecipe
+    fine_tunes = True
+    recipe: TabDDPMRecipe
+
+    def __init__(self, recipe: TabDDPMRecipe, codec: GaussianCodec, network: Denoiser) -> None:
+        self.recipe, self.codec, self.schema = recipe, codec, codec.schema
+        self.device = best_device()
+        self.network = network.to(self.device)
+        self.schedule = Schedule.cosine(recipe.timesteps, self.device)
+
+    @classmethod
+    def fit(cls, recipe: TabDDPMRecipe, table: Table, training: Training) -> Self:
+        if training.parent:  # with its transform, under which alone its weights mean anything
+            model = cls.restore(recipe, table.schema, training.parent.state())
+        else:
+            codec = GaussianCodec.fit(table)
+            model = cls(
+                recipe, codec, Denoiser(codec.width, recipe.layers, derive_seed(training.seed, "weights"))
+            )
+        train(model.network, recipe, model.encode(table), training)
+        return model
+
+    @cached_property
+    def _predict(self) -> FoldedDenoiser:
+        return FoldedDenoiser(self.network, self.timesteps, hidden_dtype(self.recipe.precision, self.device))
+
+    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        rng = torch.Generator(self.device).manual_seed(seed)
+        x = self._denoise(rows, rng)
+        for _ in range(_REDRAWS):
+            if (stray := ~(x.abs() <= _PLAUSIBLE).all(dim=1)).any():
+                x[stray] = self._denoise(int(stray.sum()), rng)
+        if x.isnan().any():
+            raise RunError("sampling diverged. Raise generator.steps or lower generator.learning_rate.")
+        return self.codec.decode(x.cpu().numpy())
+
+    def _denoise(self, rows: int, rng: torch.Generator) -> Tensor:
+        """Ancestral sampling with variance β_t (Ho et al., 2020, Algorithm 2)."""
+        x = torch.randn(rows, self.codec.width, generator=rng, device=self.device)
+        beta, noise = self.schedule.beta.tolist(), self.schedule.noise.tolist()
+        for t in reversed(range(self.timesteps)):
+            x = x.sub_(self._predict(x, t), alpha=beta[t] / noise[t]).div_((1 - beta[t]) ** 0.5)
+            if t:
+                x.add_(torch.randn(x.shape, generator=rng, device=self.device), alpha=beta[t] ** 0.5)
+        return x
+
+    @property
+    def timesteps(self) -> int:
+        return self.recipe.timesteps
+
+    def encode(self, table: Table) -> Tensor:
+        return torch.from_numpy(self.codec.encode(table)).to(self.device)
+
+    def residuals(self, x: Tensor, noise: Tensor, t: int) -> Tensor:
+        noisy = self.schedule.signal[t] * x[:, None] + self.schedule.noise[t] * noise
+        return self._predict(noisy.flatten(0, 1), t).view_as(noisy).sub_(noise)
+
+    def state(self) -> State:
+        weights = {name: weight.cpu().numpy() for name, weight in self.network.state_dict().items()}
+        return State({**weights, "knots": self.codec.quantiles.knots, "seen": self.codec.seen})
+
+    @classmethod
+    def restore(cls, recipe: TabDDPMRecipe, schema: Schema, state: State) -> Self:
+        codec = GaussianCodec(schema, NormalQuantiles(state.arrays["knots"]), state.arrays["seen"])
+        network = Denoiser(codec.width, recipe.layers, seed=0)
+        network.load_state_dict({name: torch.tensor(state.arrays[name]) for name in network.state_dict()})
+        return cls(recipe, codec, network)

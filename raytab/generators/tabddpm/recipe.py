@@ -1,0 +1,32 @@
+"""TabDDPM's settings. The defaults suit a CPU; the paper's are in `jobs/`."""
+
+from itertools import pairwise
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from raytab.devices import Precision
+from raytab.generators.base import Recipe
+from raytab.generators.tabddpm.network import EMBEDDING
+from raytab.tables import Schema
+
+
+class TabDDPMRecipe(Recipe):
+    name: str = "tabddpm"
+    layers: tuple[PositiveInt, ...] = Field((256, 256, 256, 256), min_length=1)
+    timesteps: int = Field(200, ge=10, le=100_000)
+    steps: int = Field(8000, ge=1, le=2**24)  # AdamW counts steps in float32
+    batch_size: PositiveInt = 512
+    learning_rate: PositiveFloat = 2e-3
+    weight_decay: NonNegativeFloat = 1e-5
+    precision: Precision = "auto"
+
+    def pass_flops(self, schema: Schema) -> float:
+        """One row through the denoiser."""
+        width = len(schema.features)
+        return 2.0 * sum(a * b for a, b in pairwise((width, EMBEDDING, *self.layers, width)))
+
+    def training_flops(self, rows: int, schema: Schema) -> float:
+        return 3 * self.steps * self.batch_size * self.pass_flops(schema)
+
+    def sampling_flops(self, rows: int, schema: Schema) -> float:
+        return rows * self.timesteps * self.pass_flops(schema)

@@ -1,0 +1,114 @@
+"""The training loop: resident data, fused AdamW, checkpoints, and one CUDA graph a step."""
+
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+
+from raytab.devices import hidden_dtype
+from raytab.errors import RunError
+from raytab.generators.base import State, Training
+from raytab.generators.tabddpm.gradient import FlatDenoiser
+from raytab.generators.tabddpm.network import Denoiser
+from raytab.generators.tabddpm.recipe import TabDDPMRecipe
+from raytab.generators.tabddpm.schedule import Schedule
+from raytab.seeds import derive_seed
+
+_STEPS_BETWEEN_SYNCS = 100
+
+
+class Trainer:
+    """All that changes during training lives on the device, in `tensors` and `rng`."""
+
+    def __init__(self, network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, seed: int) -> None:
+        self.recipe, self.data = recipe, data
+        self.schedule = Schedule.cosine(recipe.timesteps, data.device)
+        self.flat = FlatDenoiser(network, recipe.timesteps, hidden_dtype(recipe.precision, data.device))
+        self.rng = torch.Generator(data.device).manual_seed(seed)
+        self.tensors = {
+            "weights": self.flat.weights,
+            "mean": torch.zeros_like(self.flat.weights),
+            "square": torch.zeros_like(self.flat.weights),
+            "step": data.new_zeros(()),
+            "loss": data.new_zeros(()),
+        }
+
+    def step(self) -> None:
+        recipe, state, device = self.recipe, self.tensors, self.data.device
+        rows = torch.randint(len(self.data), (recipe.batch_size,), generator=self.rng, device=device)
+        t = torch.randint(recipe.timesteps, (recipe.batch_size,), generator=self.rng, device=device)
+        epsilon = torch.randn(recipe.batch_size, self.data.shape[1], generator=self.rng, device=device)
+        x = self.schedule.signal[t, None] * self.data[rows] + self.schedule.noise[t, None] * epsilon
+        state["loss"].copy_(self.flat.backpropagate(x, t, epsilon))
+        adamw(
+            params=[state["weights"]],
+            grads=[self.flat.gradient],
+            exp_avgs=[state["mean"]],
+            exp_avg_sqs=[state["square"]],
+            max_exp_avg_sqs=[],
+            state_steps=[state["step"]],
+            lr=recipe.learning_rate * (1 - state["step"] / recipe.steps),
+            weight_decay=recipe.weight_decay,
+            beta1=0.9,
+            beta2=0.999,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+            fused=True,
+            capturable=self.data.is_cuda,
+        )
+
+    def snapshot(self) -> State:
+        tensors = {**self.tensors, "rng": self.rng.get_state()}
+        arrays = {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+        return State(arrays, {"device": self.data.device.type})
+
+    def restore(self, state: State) -> None:
+        for name, tensor in self.tensors.items():
+            tensor.copy_(torch.tensor(state.arrays[name]))
+        if state.facts["device"] == self.data.device.type:  # CPU and CUDA generators share no state
+            self.rng.set_state(torch.tensor(state.arrays["rng"]))
+
+    def fastest_step(self) -> Callable[[], None]:
+        if not self.data.is_cuda:
+            return self.step
+        before = self.snapshot()
+        try:
+            return self._capture().replay
+        except RuntimeError as error:
+            warnings.warn(f"CUDA graph capture failed, so training runs eagerly: {error}", stacklevel=2)
+            return self.step
+        finally:
+            self.restore(before)
+
+    def _capture(self) -> torch.cuda.CUDAGraph:
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):  # libraries set themselves up on first use, which a graph cannot hold
+            for _ in range(3):
+                self.step()
+        torch.cuda.current_stream().wait_stream(side)
+        graph = torch.cuda.CUDAGraph()
+        graph.register_generator_state(self.rng)
+        with torch.cuda.graph(graph):
+            self.step()
+        return graph
+
+
+def train(network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, training: Training) -> None:
+    trainer = Trainer(network, recipe, data, derive_seed(training.seed, "batches"))
+    if checkpoint := training.journal.resume():
+        trainer.restore(checkpoint)
+    step = trainer.fastest_step()
+    done = int(trainer.tensors["step"])
+    while done < recipe.steps:
+        for _ in range(min(_STEPS_BETWEEN_SYNCS, recipe.steps - done)):
+            step()
+        done = int(trainer.tensors["step"])
+        if not trainer.tensors["loss"].isfinite():
+            raise RunError(f"training diverged by step {done}. Lower generator.learning_rate.")
+        training.journal.report(done / recipe.steps)
+        if training.journal.checkpoint_due():
+            training.journal.checkpoint(trainer.snapshot())

@@ -1,0 +1,98 @@
+"""The one nearest-neighbour search, and the Gaussian kernel sums that share its chunks.
+
+Nothing here holds a whole distance matrix.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+
+from raytab.devices import best_device
+
+_CHUNK_CELLS = {"cpu": 2**22, "cuda": 2**28}
+_SPARE = 8
+_TREE_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    distance: np.ndarray  # queries × k, nearest first
+    index: np.ndarray
+
+
+def nearest(queries: np.ndarray, rows: np.ndarray, k: int, norm: Literal[1, 2] = 2) -> Neighbors:
+    """The `k` nearest `rows` to each query, or all of them if there are fewer. A copy is at exactly 0."""
+    k = min(k, len(rows))
+    # One-hot rows have one entry a column however wide they are, and trees do well on few columns.
+    if best_device().type == "cpu" and np.count_nonzero(rows) <= _TREE_COLUMNS * len(rows):
+        return _search_tree(queries, rows, k, norm)
+    return _search_chunks(queries, rows, k, norm)
+
+
+def count_within(queries: np.ndarray, rows: np.ndarray, radius: float) -> np.ndarray:
+    """How many `rows` lie within Euclidean `radius` of each query."""
+    # The margin keeps rows at exactly the radius, which discrete data has many of, clear of rounding.
+    bound = radius**2 * (1 + 1e-4)
+    counts = [chunk.le_(bound).sum(dim=1) for _, chunk in _squared_distances(queries, rows)]
+    return torch.cat(counts).cpu().numpy()
+
+
+def log_kernel_sum(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """log Σ exp(−‖query − row‖² / 2) for each query."""
+    sums = []
+    for _, chunk in _squared_distances(queries, rows):
+        closest = chunk.amin(dim=1, keepdim=True)
+        # The floor keeps exp out of denormal numbers, which are many times slower.
+        terms = torch.add(closest / 2, chunk, alpha=-0.5, out=chunk).clamp_(min=-60).exp_()
+        sums.append(terms.sum(dim=1).log().double() - closest[:, 0].double() / 2)
+    return torch.cat(sums).cpu().numpy()
+
+
+def _search_tree(queries: np.ndarray, rows: np.ndarray, k: int, norm: int) -> Neighbors:
+    tree = KDTree(rows, leafsize=32, balanced_tree=False)
+    distance, index = tree.query(queries, k=range(1, k + 1), p=norm, workers=torch.get_num_threads())
+    return Neighbors(distance, index)
+
+
+def _search_chunks(queries: np.ndarray, rows: np.ndarray, k: int, norm: int) -> Neighbors:
+    """Fast float32 distances pick a shortlist, whose distances are then taken directly."""
+    exact = torch.tensor(rows, device=best_device())
+    rough = _squared_distances(queries, rows) if norm == 2 else _manhattan_distances(queries, rows)
+    distance, index = np.empty((len(queries), k)), np.empty((len(queries), k), dtype=np.int64)
+    for part, chunk in rough:
+        shortlist = chunk.topk(min(k + _SPARE, len(rows)), largest=False, sorted=False).indices
+        gaps = exact[shortlist].sub_(
+            torch.tensor(queries[part, None], device=exact.device, dtype=exact.dtype)
+        )
+        best = torch.linalg.vector_norm(gaps, ord=norm, dim=2).topk(k, largest=False)
+        distance[part], index[part] = best.values.cpu(), shortlist.gather(1, best.indices).cpu()
+    return Neighbors(distance, index)
+
+
+def _chunks(queries: np.ndarray, rows: np.ndarray) -> Iterator[slice]:
+    size = int(np.clip(_CHUNK_CELLS[best_device().type] // len(rows), 32, 1024))
+    return (slice(start, start + size) for start in range(0, len(queries), size))
+
+
+def _tensor(points: np.ndarray) -> torch.Tensor:
+    return torch.tensor(points, dtype=torch.float32, device=best_device())
+
+
+def _squared_distances(queries: np.ndarray, rows: np.ndarray) -> Iterator[tuple[slice, torch.Tensor]]:
+    """Chunks of the matrix, each as one product. The next chunk overwrites the last."""
+    center = np.median(rows[:: max(len(rows) // 1000, 1)], axis=0)
+    x, y = _tensor(queries - center), _tensor(rows - center)
+    x = torch.column_stack([-2 * x, x.square().sum(dim=1), torch.ones_like(x[:, 0])])
+    y = torch.column_stack([y, torch.ones_like(y[:, 0]), y.square().sum(dim=1)])
+    buffer = x.new_empty(len(x[next(_chunks(queries, rows))]), len(y))
+    for part in _chunks(queries, rows):
+        yield part, torch.mm(x[part], y.T, out=buffer[: len(x[part])])
+
+
+def _manhattan_distances(queries: np.ndarray, rows: np.ndarray) -> Iterator[tuple[slice, torch.Tensor]]:
+    x, y = _tensor(queries), _tensor(rows)
+    return ((part, torch.cdist(x[part], y, p=1)) for part in _chunks(queries, rows))

@@ -1,0 +1,55 @@
+"""Rows as points, for distances and densities."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from raytab.tables.table import Schema, Table
+
+MAX_ONE_HOT = 48
+_FAR = 1e4  # standard deviations; beyond this, float32 distances would overflow or drown the rest
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Scaled numbers, a flag for each missing one, and one-hot categories.
+
+    A column with more than `MAX_ONE_HOT` labels gets fixed random codes of that width instead. Equal labels
+    are still at distance 0 and different ones near √2, and width no longer grows with the vocabulary.
+    """
+
+    schema: Schema
+    center: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fit(cls, table: Table, scaling: Literal["standard", "range"] = "standard") -> "Embedding":
+        """`standard` gives numbers unit variance, and `range` maps them to [-1, 1]."""
+        numbers = np.ma.masked_invalid(table.values)
+        if scaling == "standard":
+            center, scale = numbers.mean(axis=0), numbers.std(axis=0)
+        else:
+            center, scale = (numbers.max(axis=0) + numbers.min(axis=0)) / 2, numbers.ptp(axis=0) / 2
+        constant = numbers.ptp(axis=0).filled(0) == 0
+        return cls(table.schema, center.filled(0), np.where(constant, 1, scale.filled(1)))
+
+    def __call__(self, table: Table) -> np.ndarray:
+        parts = []
+        for j, (column, values) in enumerate(zip(self.schema.features, table.values.T, strict=True)):
+            if column.categorical:
+                parts.append(label_vectors(len(column.labels))[values.astype(int)])
+                continue
+            scaled = np.nan_to_num((values - self.center[j]) / self.scale[j]).clip(-_FAR, _FAR)
+            parts.append(scaled[:, None])
+            if column.nullable:
+                parts.append(np.isnan(values)[:, None])
+        return np.hstack(parts, dtype=np.float32)
+
+
+def label_vectors(count: int) -> np.ndarray:
+    """A unit vector for each of `count` labels."""
+    if count <= MAX_ONE_HOT:
+        return np.eye(count, dtype=np.float32)
+    signs = np.random.default_rng(0).choice([-1, 1], size=(count, MAX_ONE_HOT))
+    return (signs / np.sqrt(MAX_ONE_HOT)).astype(np.float32)

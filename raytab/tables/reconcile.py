@@ -1,0 +1,134 @@
+"""The door: several users' tables in, one schema out."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from raytab.errors import InputError
+from raytab.settings import unknown
+from raytab.tables.cells import Cells, decimal_mark
+from raytab.tables.columns import encode_as, encode_column, infer_kind, named_like_id
+from raytab.tables.options import TableOptions
+from raytab.tables.presets import apply_preset
+from raytab.tables.reading import Source, name_key, read_frame
+from raytab.tables.table import Column, Kind, Schema, Table
+
+SYNTHETIC = "synthetic"
+
+
+@dataclass(frozen=True)
+class Reconciled:
+    """Tables under one schema. Every mapping is keyed by the table's role."""
+
+    tables: dict[str, Table]
+    sources: dict[str, str]  # how messages name each table
+    people: dict[str, np.ndarray]  # a code for each real row's person, shared among the tables
+    identifiers: dict[str, dict[str, pd.Series]]  # the columns left out as IDs or free text
+    warnings: list[str]
+
+
+def read_tables(sources: Mapping[str, Source], options: TableOptions | None = None) -> Reconciled:
+    """Read tables by role. The first sets the columns; all but the one called "synthetic" are real."""
+    options = options or TableOptions()
+    names = {
+        role: f"the {role} table" if isinstance(source, pd.DataFrame) else f"{source} ({role})"
+        for role, source in sources.items()
+    }
+    cells: dict[str, dict[str, Cells]] = {}
+    declared: dict[str, Kind] = {}
+    for role, source in sources.items():
+        frame = read_frame(source, names[role], options)
+        if options.preset:
+            frame, kinds = apply_preset(options.preset, frame, names[role])
+            declared |= {name_key(name): kind for name, kind in kinds.items()}
+        cells[role] = _cells(frame, names[role], options)
+    first = cells[next(iter(sources))]
+    _check_named(options.ignore, {key: column for table in cells.values() for key, column in table.items()})
+    _check_named([*options.types, *filter(None, [options.group])], first)
+    declared |= {name_key(name): kind for name, kind in options.types.items()}
+    if options.group:
+        declared[name_key(options.group)] = "id"
+    ignored = set(map(name_key, options.ignore))
+    people = _people(cells, names, options.group)
+
+    columns: list[Column] = []
+    values: list[list[np.ndarray]] = []
+    identifiers: dict[str, dict[str, pd.Series]] = {role: {} for role in sources}
+    for key in [key for key in first if key not in ignored]:
+        name = str(first[key].series.name)
+        found = {role: table.pop(key) for role, table in cells.items() if key in table}
+        lacking = [names[role] for role in sources if role not in found]
+        real = [column for role, column in found.items() if role != SYNTHETIC]
+        kind = declared.get(key) or ("id" if lacking and named_like_id(name) else infer_kind(name, real))
+        if kind == "id":
+            columns.append(Column(name=name, kind=kind))
+            for role, column in found.items():
+                identifiers[role][name] = column.labels
+        elif lacking:
+            raise InputError(f"{lacking[0]} has no column '{name}'. Add it, or pass --ignore '{name}'.")
+        else:
+            encoded, parts = encode_column(name, kind, list(found.values()))
+            columns.append(encoded)
+            values.append(parts)
+    if not values:
+        raise InputError(
+            f"{next(iter(names.values()))} has only identifiers, free text and ignored columns. "
+            "Check its separator, or set a column's type with --type."
+        )
+    schema = Schema(columns=tuple(columns))
+    tables = {
+        role: Table(schema, np.column_stack(parts))
+        for role, parts in zip(sources, zip(*values, strict=True), strict=True)
+    }
+    warnings = [
+        f"{names[role]} has a column '{column.series.name}' that the training table lacks; it was not audited."
+        for role, table in cells.items()
+        for key, column in table.items()
+        if key not in ignored and not named_like_id(str(column.series.name))
+    ]
+    return Reconciled(tables, names, people, identifiers, warnings)
+
+
+def conform(frame: pd.DataFrame, schema: Schema, source: str, unseen_labels: bool = False) -> Table:
+    """A frame under a schema that is already fixed, such as a saved model's or a generator's input."""
+    cells = _cells(frame, source, TableOptions(decimal="."))
+    values = []
+    for column in schema.features:
+        if name_key(column.name) not in cells:
+            raise InputError(f"{source} has no column '{column.name}'")
+        found = cells[name_key(column.name)]
+        values.append(encode_as(column, found))
+        if column.categorical and not unseen_labels and (unseen := values[-1] == len(column.labels)).any():
+            raise found.error("a label that the real rows do not have.", unseen)
+    return Table(schema, np.column_stack(values))
+
+
+def _cells(frame: pd.DataFrame, source: str, options: TableOptions) -> dict[str, Cells]:
+    decimal = options.decimal or decimal_mark(frame, source)
+    return {
+        name_key(name): Cells(series, source, decimal, options.day_first) for name, series in frame.items()
+    }
+
+
+def _check_named(named: Iterable[str], columns: Mapping[str, Cells]) -> None:
+    for name in named:
+        if name_key(name) not in columns:
+            raise InputError(unknown("column", name, [str(cells.series.name) for cells in columns.values()]))
+
+
+def _people(
+    cells: Mapping[str, Mapping[str, Cells]], names: Mapping[str, str], group: str | None
+) -> dict[str, np.ndarray]:
+    real = {role: table for role, table in cells.items() if role != SYNTHETIC}
+    sizes = [len(next(iter(table.values())).series) for table in real.values()]
+    codes = np.arange(sum(sizes))
+    if group:
+        for role, table in real.items():
+            if name_key(group) not in table:
+                raise InputError(f"{names[role]} has no group column '{group}'")
+            if (blank := (table[name_key(group)].labels == "").to_numpy()).any():
+                raise table[name_key(group)].error("the group is missing, so the row has no person.", blank)
+        codes = pd.factorize(pd.concat([table[name_key(group)].labels for table in real.values()]))[0]
+    return dict(zip(real, np.split(codes, np.cumsum(sizes)[:-1]), strict=True))

@@ -1,0 +1,119 @@
+"""The one form that every table takes past the door."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from raytab.settings import Settings
+
+Kind = Literal["number", "integer", "date", "datetime", "boolean", "category", "id"]
+SECONDS = {"date": 86_400, "datetime": 1}
+
+
+class Column(Settings):
+    name: str
+    kind: Kind
+    labels: tuple[str, ...] = ()  # of a category or boolean, in code order; "" is a missing value
+    nullable: bool = False  # whether a numeric column has missing values
+
+    @property
+    def categorical(self) -> bool:
+        return self.kind in ("category", "boolean")
+
+    @property
+    def whole(self) -> bool:
+        """Whether only whole values are valid: codes, integers, days or seconds."""
+        return self.kind != "number"
+
+    def decode(self, values: np.ndarray) -> pd.Series:
+        if self.categorical:
+            return self._typed_labels().iloc[values.astype(int)].reset_index(drop=True)
+        if self.kind in SECONDS:
+            return pd.to_datetime(pd.Series(values.round() * SECONDS[self.kind]).astype("Int64"), unit="s")
+        if self.kind == "integer":
+            return pd.Series(values.round()).astype("Int64" if self.nullable else "int64")
+        return pd.Series(values)
+
+    def _typed_labels(self) -> pd.Series:
+        labels = pd.Series([label or None for label in self.labels], dtype="str")
+        if self.kind == "boolean":
+            truth = labels.map({"true": True, "false": False})
+            return truth.astype("boolean" if labels.hasnans else "bool")
+        if all(re.fullmatch(r"0|-?[1-9]\d{0,17}|", label) for label in self.labels):
+            return labels.astype("Int64" if labels.hasnans else "int64")
+        return labels
+
+
+class Schema(Settings):
+    columns: tuple[Column, ...]
+
+    @property
+    def features(self) -> tuple[Column, ...]:
+        """The columns that tables hold. Identifiers are neither modelled nor compared."""
+        return tuple(column for column in self.columns if column.kind != "id")
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.features]
+
+    @property
+    def categorical(self) -> np.ndarray:
+        return np.array([column.categorical for column in self.features], dtype=bool)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Rows × features as float64. Categories are codes, dates are days and datetimes are seconds since
+    1970, and a missing number is NaN."""
+
+    schema: Schema
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        return f"Table({len(self)} rows × {self.values.shape[1]} columns)"  # never cell values
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return Table(self.schema, self.values[rows])
+
+    @staticmethod
+    def concat(tables: Sequence["Table"]) -> "Table":
+        return Table(tables[0].schema, np.concatenate([table.values for table in tables]))
+
+    @cached_property
+    def digest(self) -> str:
+        content = hashlib.sha256(self.schema.model_dump_json().encode())
+        content.update(_canonical(self.values).tobytes())
+        return content.hexdigest()
+
+    @cached_property
+    def row_keys(self) -> np.ndarray:
+        """One hash a row, equal for equal rows. A copy that went through float32 is still equal."""
+        fractional = np.array([not column.whole for column in self.schema.features])
+        with np.errstate(over="ignore"):
+            values = np.where(fractional, self.values.astype(np.float32), self.values)
+        return pd.util.hash_pandas_object(pd.DataFrame(_canonical(values)), index=False).to_numpy()
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows in their original columns and types. Identifier columns count up from 1."""
+        features = iter(self.values.T)
+        fresh_ids = pd.Series(np.arange(1, len(self) + 1))
+        return pd.DataFrame(
+            {
+                column.name: fresh_ids if column.kind == "id" else column.decode(next(features))
+                for column in self.schema.columns
+            }
+        )
+
+
+def _canonical(values: np.ndarray) -> np.ndarray:
+    """One bit pattern for NaN and one for zero, so that equal values hash alike."""
+    return np.where(np.isnan(values), np.nan, values + 0.0)
