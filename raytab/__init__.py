@@ -1,1 +1,30 @@
 """Measure how much a synthetic table, or the model behind it, reveals about its training rows."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from raytab.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from raytab.api import audit, run
+    from raytab.attacks import Attack, Evidence
+    from raytab.generators.predictor import NoisePredictor
+    from raytab.workflows.result import Result
+
+__all__ = ["Attack", "Evidence", "InputError", "NoisePredictor", "Result", "RunError", "audit", "run"]
+
+# Imported on first use, so that `raytab --help` and Ray's coordinator do not wait for torch.
+_HOMES = {
+    "Attack": "attacks",
+    "Evidence": "attacks",
+    "NoisePredictor": "generators.predictor",
+    "Result": "workflows.result",
+    "audit": "api",
+    "run": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'raytab' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"raytab.{_HOMES[name]}"), name)

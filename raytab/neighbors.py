@@ -41,6 +41,12 @@ def count_within(queries: np.ndarray, rows: np.ndarray, radius: float) -> np.nda
     return torch.cat(counts).cpu().numpy()
 
 
+def any_in_box(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Whether any of `rows` is within 1 of each query in every coordinate."""
+    tree = KDTree(np.unique(rows, axis=0), balanced_tree=False)
+    return np.isfinite(tree.query(queries, p=np.inf, distance_upper_bound=1 + 1e-9)[0])
+
+
 def log_kernel_sum(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """log Σ exp(−‖query − row‖² / 2) for each query."""
     sums = []
@@ -65,9 +71,7 @@ def _search_chunks(queries: np.ndarray, rows: np.ndarray, k: int, norm: int) -> 
     distance, index = np.empty((len(queries), k)), np.empty((len(queries), k), dtype=np.int64)
     for part, chunk in rough:
         shortlist = chunk.topk(min(k + _SPARE, len(rows)), largest=False, sorted=False).indices
-        gaps = exact[shortlist].sub_(
-            torch.tensor(queries[part, None], device=exact.device, dtype=exact.dtype)
-        )
+        gaps = exact[shortlist].sub_(torch.tensor(queries[part, None], device=exact.device, dtype=exact.dtype))
         best = torch.linalg.vector_norm(gaps, ord=norm, dim=2).topk(k, largest=False)
         distance[part], index[part] = best.values.cpu(), shortlist.gather(1, best.indices).cpu()
     return Neighbors(distance, index)

@@ -38,6 +38,12 @@ class Settings(BaseModel):
             raise InputError("\n".join(problems)) from None
 
 
+class Record(BaseModel):
+    """An immutable part of a result."""
+
+    model_config = ConfigDict(frozen=True)
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """The message for a misspelt name."""
     choices = list(known)

@@ -10,3 +10,12 @@ def data():
     if not os.environ.get("RAYTAB_DATA"):
         pytest.skip("RAYTAB_DATA is unset")
     return Path(os.environ["RAYTAB_DATA"])
+
+
+@pytest.fixture(scope="module")
+def embedded_ray():
+    """One private Ray for a module's tests, where each job would otherwise start its own."""
+    from raytab.engine.runtime import ray_runtime
+
+    with ray_runtime():
+        yield

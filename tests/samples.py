@@ -5,6 +5,16 @@ import pandas as pd
 
 from raytab.tables import read_tables
 
+# On 40 rows this learns them by heart, in a few seconds.
+OVERFITTED = {
+    "name": "tabddpm",
+    "layers": [128, 128, 128],
+    "timesteps": 50,
+    "steps": 1200,
+    "batch_size": 128,
+    "learning_rate": 5e-3,
+}
+
 
 def patients(rows, seed=0):
     """Independent draws from one distribution, with a column of every kind."""

@@ -19,6 +19,10 @@ class Recipe(Settings):
     def check(self, schema: Schema) -> None:
         """Raise `InputError` now if training on such a table could not work."""
 
+    def pass_flops(self, schema: Schema) -> float:
+        """One row through a denoiser, if there is one."""
+        return 0
+
     def training_flops(self, rows: int, schema: Schema) -> float:
         """For the time estimate of a dry run; 0 if unknown."""
         return 0

@@ -81,9 +81,7 @@ class Cells:
         year_last = spellings.str.fullmatch(_YEAR_LAST)
         seconds = np.full(len(spellings), np.nan)
         for part, day_first in ((~year_last, False), (year_last, self._day_first(spellings[year_last]))):
-            dates = pd.to_datetime(
-                spellings[part], format="mixed", dayfirst=day_first, utc=True, errors="coerce"
-            )
+            dates = pd.to_datetime(spellings[part], format="mixed", dayfirst=day_first, utc=True, errors="coerce")
             naive = dates.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
             seconds[part] = (naive - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         return seconds[codes]
@@ -97,9 +95,7 @@ class Cells:
         if first or second:
             return bool(first)
         if self.day_first is None:
-            raise self.error(
-                "the dates could be day first or month first. Pass --day-first or --month-first."
-            )
+            raise self.error("the dates could be day first or month first. Pass --day-first or --month-first.")
         return self.day_first
 
     @cached_property
@@ -121,9 +117,7 @@ def decimal_mark(frame: pd.DataFrame, source: str) -> str:
             continue
         comma = text.str.fullmatch(rf"[-+]?\d+|{_GROUPED[',']}").mean() > 0.9
         point = text.str.fullmatch(rf"{PLAIN_NUMBER}|{_GROUPED['.']}").mean() > 0.9
-        only_comma = text.str.fullmatch(_GROUPED[","]) & ~text.str.fullmatch(
-            rf"{PLAIN_NUMBER}|{_GROUPED['.']}"
-        )
+        only_comma = text.str.fullmatch(_GROUPED[","]) & ~text.str.fullmatch(rf"{PLAIN_NUMBER}|{_GROUPED['.']}")
         if comma and only_comma.any():
             marks.add(",")
         elif point and not text.str.fullmatch(rf"[-+]?\d+|{_GROUPED[',']}").all():

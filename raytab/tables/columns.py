@@ -85,6 +85,16 @@ def encode_column(name: str, kind: Kind, tables: Sequence[Cells]) -> tuple[Colum
     return Column(name=name, kind=kind, nullable=any(np.isnan(part).any() for part in values)), values
 
 
+def extend_column(column: Column, tables: Sequence[Cells]) -> tuple[Column, list[np.ndarray]]:
+    """Encode as a saved model does. Labels that are new to it go after its own, which keep their codes."""
+    if column.categorical:
+        labels = [_booleans(cells) if column.kind == "boolean" else cells.labels for cells in tables]
+        known = set(map(_fold, column.labels))
+        new = {_fold(label): label for part in labels for label in part.unique() if _fold(label) not in known}
+        column = column.model_copy(update={"labels": (*column.labels, *sorted(new.values(), key=label_order))})
+    return column, [encode_as(column, cells) for cells in tables]
+
+
 def encode_as(column: Column, cells: Cells) -> np.ndarray:
     """Encode for a column that is already fixed. A label that it lacks gets the code past its last."""
     if not column.categorical:

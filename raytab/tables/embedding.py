@@ -34,6 +34,14 @@ class Embedding:
         constant = numbers.ptp(axis=0).filled(0) == 0
         return cls(table.schema, center.filled(0), np.where(constant, 1, scale.filled(1)))
 
+    @property
+    def widths(self) -> list[int]:
+        """How many coordinates each column takes."""
+        return [
+            min(len(column.labels), MAX_ONE_HOT) if column.categorical else 1 + column.nullable
+            for column in self.schema.features
+        ]
+
     def __call__(self, table: Table) -> np.ndarray:
         parts = []
         for j, (column, values) in enumerate(zip(self.schema.features, table.values.T, strict=True)):

@@ -81,7 +81,5 @@ class GaussianCodec:
                 values[:, j] = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, values[:, j])]
             elif column.whole:
                 values[:, j] = values[:, j].round()
-        values[:, self._nullable] = np.where(
-            normal[:, len(features) :] > 0, np.nan, values[:, self._nullable]
-        )
+        values[:, self._nullable] = np.where(normal[:, len(features) :] > 0, np.nan, values[:, self._nullable])
         return Table(self.schema, values)

@@ -14,6 +14,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import fsspec
 import pandas as pd
@@ -23,7 +24,7 @@ from raytab.errors import InputError
 from raytab.tables.cells import FORMULA_START, PLAIN_NUMBER
 from raytab.tables.options import TableOptions
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 MAX_COLUMNS = 1000
 _SEPARATORS = ",;\t| "
 _HEAD_LINES = 200
@@ -98,9 +99,7 @@ def _from_json(content: object, path: Path) -> pd.DataFrame:
 
 
 def _sheet_rows(path: Path, sheet: str | None) -> Iterator[list[str]]:
-    sheets = pd.read_excel(
-        path, sheet_name=[sheet] if sheet else None, header=None, dtype=str, na_filter=False
-    )
+    sheets = pd.read_excel(path, sheet_name=[sheet] if sheet else None, header=None, dtype=str, na_filter=False)
     filled = {name: cells for name, cells in sheets.items() if not cells.empty}
     if len(filled) > 1:
         raise InputError(f"{path} has several sheets ({', '.join(filled)}). Name one with --sheet.")
@@ -139,9 +138,7 @@ def _from_rows(rows: Iterator[list[str]], path: Path, header: bool | None) -> pd
         raise InputError(f"{path} is empty")
     filled = [sum(bool(cell.strip()) for cell in row) for _, row in head]
     usual = sorted(filled)[len(filled) // 2]
-    start = next(
-        index for index, count in enumerate(filled) if count > usual / 2 and count >= min(usual, 3) - 1
-    )
+    start = next(index for index, count in enumerate(filled) if count > usual / 2 and count >= min(usual, 3) - 1)
     names = [cell.strip() for cell in head[start][1]]
     numbered_names = [f"column_{position}" for position in range(1, len(names) + 1)]
     if header is False and names != numbered_names:

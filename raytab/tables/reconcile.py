@@ -9,7 +9,7 @@ import pandas as pd
 from raytab.errors import InputError
 from raytab.settings import unknown
 from raytab.tables.cells import Cells, decimal_mark
-from raytab.tables.columns import encode_as, encode_column, infer_kind, named_like_id
+from raytab.tables.columns import encode_as, encode_column, extend_column, infer_kind, named_like_id
 from raytab.tables.options import TableOptions
 from raytab.tables.presets import apply_preset
 from raytab.tables.reading import Source, name_key, read_frame
@@ -29,35 +29,33 @@ class Reconciled:
     warnings: list[str]
 
 
-def read_tables(sources: Mapping[str, Source], options: TableOptions | None = None) -> Reconciled:
-    """Read tables by role. The first sets the columns; all but the one called "synthetic" are real."""
+def read_tables(
+    sources: Mapping[str, Source], options: TableOptions | None = None, base: Schema | None = None
+) -> Reconciled:
+    """Read tables by role. The first sets the columns; all but the one called "synthetic" are real.
+
+    With the `base` schema of a saved model, the result has that model's columns and codes.
+    """
     options = options or TableOptions()
     names = {
         role: f"the {role} table" if isinstance(source, pd.DataFrame) else f"{source} ({role})"
         for role, source in sources.items()
     }
-    cells: dict[str, dict[str, Cells]] = {}
-    declared: dict[str, Kind] = {}
-    for role, source in sources.items():
-        frame = read_frame(source, names[role], options)
-        if options.preset:
-            frame, kinds = apply_preset(options.preset, frame, names[role])
-            declared |= {name_key(name): kind for name, kind in kinds.items()}
-        cells[role] = _cells(frame, names[role], options)
-    first = cells[next(iter(sources))]
-    _check_named(options.ignore, {key: column for table in cells.values() for key, column in table.items()})
-    _check_named([*options.types, *filter(None, [options.group])], first)
-    declared |= {name_key(name): kind for name, kind in options.types.items()}
-    if options.group:
-        declared[name_key(options.group)] = "id"
-    ignored = set(map(name_key, options.ignore))
-    people = _people(cells, names, options.group)
+    cells, declared = _read_cells(sources, names, options)
+    first_role, ignored = next(iter(sources)), set(map(name_key, options.ignore))
+    wanted = {key: str(column.series.name) for key, column in cells[first_role].items() if key not in ignored}
+    fixed = {name_key(column.name): column for column in (base.columns if base else ())}
+    if base:
+        if odd := (fixed.keys() ^ wanted.keys()) - {key for key, column in fixed.items() if column.kind == "id"}:
+            raise InputError(f"the model and {names[first_role]} differ in the columns {', '.join(sorted(odd))}")
+        wanted = {key: column.name for key, column in fixed.items()}
+        declared |= {key: column.kind for key, column in fixed.items()}
 
     columns: list[Column] = []
     values: list[list[np.ndarray]] = []
     identifiers: dict[str, dict[str, pd.Series]] = {role: {} for role in sources}
-    for key in [key for key in first if key not in ignored]:
-        name = str(first[key].series.name)
+    people = _people(cells, names, options.group)
+    for key, name in wanted.items():
         found = {role: table.pop(key) for role, table in cells.items() if key in table}
         lacking = [names[role] for role in sources if role not in found]
         real = [column for role, column in found.items() if role != SYNTHETIC]
@@ -69,26 +67,44 @@ def read_tables(sources: Mapping[str, Source], options: TableOptions | None = No
         elif lacking:
             raise InputError(f"{lacking[0]} has no column '{name}'. Add it, or pass --ignore '{name}'.")
         else:
-            encoded, parts = encode_column(name, kind, list(found.values()))
+            parts = list(found.values())
+            encoded, encodings = extend_column(fixed[key], parts) if base else encode_column(name, kind, parts)
             columns.append(encoded)
-            values.append(parts)
+            values.append(encodings)
     if not values:
         raise InputError(
-            f"{next(iter(names.values()))} has only identifiers, free text and ignored columns. "
+            f"{names[first_role]} has only identifiers, free text and ignored columns. "
             "Check its separator, or set a column's type with --type."
         )
     schema = Schema(columns=tuple(columns))
-    tables = {
-        role: Table(schema, np.column_stack(parts))
-        for role, parts in zip(sources, zip(*values, strict=True), strict=True)
-    }
+    tables = {role: Table(schema, np.column_stack([parts[i] for parts in values])) for i, role in enumerate(sources)}
     warnings = [
-        f"{names[role]} has a column '{column.series.name}' that the training table lacks; it was not audited."
+        f"{names[role]} has a column '{column.series.name}' that the {first_role} table lacks. It was not audited."
         for role, table in cells.items()
         for key, column in table.items()
         if key not in ignored and not named_like_id(str(column.series.name))
     ]
     return Reconciled(tables, names, people, identifiers, warnings)
+
+
+def _read_cells(
+    sources: Mapping[str, Source], names: Mapping[str, str], options: TableOptions
+) -> tuple[dict[str, dict[str, Cells]], dict[str, Kind]]:
+    """Each table's columns by key, and the kinds that the preset and the user have declared."""
+    cells: dict[str, dict[str, Cells]] = {}
+    declared: dict[str, Kind] = {}
+    for role, source in sources.items():
+        frame = read_frame(source, names[role], options)
+        if options.preset:
+            frame, kinds = apply_preset(options.preset, frame, names[role])
+            declared |= {name_key(name): kind for name, kind in kinds.items()}
+        cells[role] = _cells(frame, names[role], options)
+    _check_named(options.ignore, {key: column for table in cells.values() for key, column in table.items()})
+    _check_named([*options.types, *filter(None, [options.group])], cells[next(iter(sources))])
+    declared |= {name_key(name): kind for name, kind in options.types.items()}
+    if options.group:
+        declared[name_key(options.group)] = "id"
+    return cells, declared
 
 
 def conform(frame: pd.DataFrame, schema: Schema, source: str, unseen_labels: bool = False) -> Table:
@@ -107,9 +123,7 @@ def conform(frame: pd.DataFrame, schema: Schema, source: str, unseen_labels: boo
 
 def _cells(frame: pd.DataFrame, source: str, options: TableOptions) -> dict[str, Cells]:
     decimal = options.decimal or decimal_mark(frame, source)
-    return {
-        name_key(name): Cells(series, source, decimal, options.day_first) for name, series in frame.items()
-    }
+    return {name_key(name): Cells(series, source, decimal, options.day_first) for name, series in frame.items()}
 
 
 def _check_named(named: Iterable[str], columns: Mapping[str, Cells]) -> None:

@@ -25,7 +25,7 @@ def deal(people: np.ndarray, sizes: Sequence[float], rng: np.random.Generator) -
     ends = np.concatenate([[0], np.cumsum(np.bincount(turn))])
     cuts = [0]
     for size in sizes:
-        cuts.append(ends[min(np.searchsorted(ends, cuts[-1] + size), len(ends) - 1)])
+        cuts.append(ends[np.searchsorted(ends, min(cuts[-1] + size, len(people)))])
     return [rng.permutation(hand) for hand in np.split(order, cuts[1:])]
 
 
@@ -66,9 +66,7 @@ def split_population(
 def shadow_split(people: np.ndarray, members: int, non_members: int, seed: int, index: int) -> Membership:
     """Rows for shadow `index`, which do not depend on how many shadows there are."""
     share = members / (members + non_members)
-    inside, outside = deal(
-        people, [max(members, int(share * len(people)))], derive_rng(seed, "shadow", index)
-    )
+    inside, outside = deal(people, [max(members, int(share * len(people)))], derive_rng(seed, "shadow", index))
     if not len(outside):
         raise InputError("the attacker's rows belong to too few people to hold any out of a shadow model")
     # Copies, or each shadow would keep a permutation of all the attacker's rows alive.

@@ -17,9 +17,7 @@ def table_writer(path: Path) -> Callable[[pd.DataFrame], None]:
         ".csv": lambda frame: _delimited(frame, ","),
         ".tsv": lambda frame: _delimited(frame, "\t"),
         ".parquet": lambda frame: frame.to_parquet(index=False),
-        ".json": lambda frame: frame.to_json(
-            orient="records", date_format="iso", double_precision=15
-        ).encode(),
+        ".json": lambda frame: frame.to_json(orient="records", date_format="iso", double_precision=15).encode(),
         ".xlsx": _workbook,
     }
     if path.suffix.lower() not in encoders or path.is_dir():

@@ -1,0 +1,1 @@
+"""The jobs. Each reads top to bottom as the protocol it runs."""

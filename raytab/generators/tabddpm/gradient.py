@@ -39,9 +39,7 @@ class FlatDenoiser:
         before_silu = linear(waves, *time_in)
         after_silu = silu(before_silu)
         time = linear(after_silu, *time_out)
-        activations = [
-            linear(x, *project).add_(time.index_select(0, t) if tabulate else time).to(self._dtype)
-        ]
+        activations = [linear(x, *project).add_(time.index_select(0, t) if tabulate else time).to(self._dtype)]
         for layer in hidden:
             activations.append(linear(activations[-1], *layer).relu_())
         last = activations[-1].float()

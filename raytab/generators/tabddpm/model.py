@@ -38,9 +38,7 @@ class TabDDPM(Generator, Denoising):
             model = cls.restore(recipe, table.schema, training.parent.state())
         else:
             codec = GaussianCodec.fit(table)
-            model = cls(
-                recipe, codec, Denoiser(codec.width, recipe.layers, derive_seed(training.seed, "weights"))
-            )
+            model = cls(recipe, codec, Denoiser(codec.width, recipe.layers, derive_seed(training.seed, "weights")))
         train(model.network, recipe, model.encode(table), training)
         return model
 

@@ -1,0 +1,3 @@
+from raytab.cli import main
+
+main()

@@ -1,0 +1,78 @@
+"""Attacks by name, and which of them a job runs."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from raytab.attacks.base import Attack
+from raytab.attacks.evidence import Need
+from raytab.errors import InputError
+from raytab.plugins import find_class
+from raytab.settings import merge, unknown
+
+DEFAULT = "default"
+_CLASSES = {
+    "dcr": "model_free:Dcr",
+    "dcr_diff": "model_free:DcrDiff",
+    "density": "model_free:Density",
+    "domias": "model_free:Domias",
+    **{f"dpi_k{k}": "model_free:Dpi" for k in (5, 10, 20)},
+    "mc": "model_free:MonteCarlo",
+    "local_neighborhood": "model_free:LocalNeighborhood",
+    **{f"gen_lra_k{k}": "model_free:GenLra" for k in (5, 20, 200)},
+    "classifier": "discriminators:Classifier",
+    "logan": "discriminators:Logan",
+    "tf_white_box": "tartan_federer:WhiteBox",
+    "tf_black_box": "tartan_federer:BlackBox",
+    "residuals_white_box": "residuals:WhiteBox",
+    "residuals_black_box": "residuals:BlackBox",
+    "residuals_known_members": "residuals:KnownMembers",
+}
+BUILT_IN = {name: f"raytab.attacks.{path}" for name, path in _CLASSES.items()}
+_ON_REQUEST: dict[str, str] = {}
+_UNLOCKED_BY: dict[Need, str] = {
+    "weights": "a diffusion model's weights (--model)",
+    "shadows": "shadow models (--generator)",
+    "synthetic": "synthetic rows",
+    "reference": "reference rows (--reference)",
+    "known_members": "rows of known membership",
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    planned: dict[str, Attack]
+    not_run: dict[str, str]  # name to what would unlock it
+
+
+def make_attack(name: str, settings: Mapping[str, Any]) -> Attack:
+    found = find_class("attack", name, BUILT_IN)
+    if not (isinstance(found, type) and issubclass(found, Attack)):
+        raise InputError(f"'{name}' is not a subclass of raytab.Attack")
+    _, _, k = name.rpartition("_k")
+    named = {"k": int(k)} if name in BUILT_IN and k.isdigit() else {}
+    return found.parse(merge(named, settings), f"attack_settings.{name}")
+
+
+def select_attacks(
+    names: Sequence[str], settings: Mapping[str, Mapping[str, Any]], available: Collection[Need]
+) -> Selection:
+    """The attacks named. "default" stands for every built-in one that the evidence allows."""
+    for name in settings:
+        if name not in (*BUILT_IN, *names):
+            raise InputError("attack_settings: " + unknown("attack", name, [*BUILT_IN, *names]))
+    planned, not_run = {}, {}
+    for name in dict.fromkeys([*BUILT_IN, *(name for name in names if name != DEFAULT)]):
+        attack = make_attack(name, settings.get(name, {}))
+        lacking = " and ".join(_UNLOCKED_BY[need] for need in attack.needs if need not in available)
+        if lacking and name in names:
+            raise InputError(f"the attack {name} needs {lacking}")
+        if lacking:
+            not_run[name] = f"needs {lacking}"
+        elif name in names or (DEFAULT in names and name not in _ON_REQUEST):
+            planned[name] = attack
+        else:
+            not_run[name] = _ON_REQUEST.get(name, "not among the attacks asked for")
+    if not planned:
+        raise InputError("attacks: name at least one")
+    return Selection(planned, not_run)

@@ -1,0 +1,164 @@
+"""The commands and their arguments."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from raytab.cli import options as o
+from raytab.cli.status import status_of
+
+if TYPE_CHECKING:
+    from raytab.workflows.case import Case
+
+DEFAULT_OUT = Path("raytab-out")
+app = typer.Typer(
+    help="Measure how much a synthetic table, or the model behind it, reveals about its training rows.",
+    epilog="Exit status: 0 done or passed, 1 failed or incomplete, 2 bad input, 3 over budget, 4 inconclusive.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # those tracebacks can show local variables, and so private rows
+)
+
+
+@app.command()
+def demo(
+    out: o.Out = DEFAULT_OUT / "demo", seed: o.Seed = None, store: o.StoreAt = None, dry_run: o.DryRun = False
+) -> None:
+    """Train small diffusion models on real patient rows, and show what they leak."""
+    from raytab.workflows.demo import DEMO_JOB, demo_patients
+    from raytab.workflows.experiment import prepare_run, read_population
+    from raytab.workflows.job import RunJob
+
+    job = RunJob.parse({**DEMO_JOB, "seed": seed or 0})
+    _carry_out(prepare_run(job, read_population(job, demo_patients())), out, store, None, dry_run)
+
+
+@app.command()
+def audit(
+    context: typer.Context,
+    train: Annotated[str, Option(metavar="FILE", help="The rows that the generator learnt from.")],
+    holdout: Annotated[str, Option(metavar="FILE", help="Other real rows, which it never saw.")],
+    synthetic: Annotated[str, Option(metavar="FILE", help="The table to be released.")],
+    out: o.Out,
+    reference: Annotated[
+        str | None,
+        Option(metavar="FILE", help="More real rows, for the attacker. By default, half of the holdout."),
+    ] = None,
+    generator: Annotated[str | None, Option(metavar="NAME|FILE", help="Adds the shadow-model attacks.")] = None,
+    model: Annotated[Path | None, Option(metavar="DIR", help="A saved model. Adds the white-box attacks.")] = None,
+    max_auc: o.MaxAuc = None,
+    max_tpr: o.MaxTpr = None,
+    attacks: Annotated[
+        list[str] | None,
+        Option("--attack", metavar="NAME", help="Run only these; `default` names the usual set."),
+    ] = None,
+    max_rows: Annotated[
+        int | None, Option(help="The most rows scored from each real table. By default, 20,000.")
+    ] = None,
+    target_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="What utility models predict. By default, the last column.")
+    ] = None,
+    shadows: o.Shadows = None,
+    seed: o.Seed = None,
+    assignments: o.Set = None,
+    header: o.Header = None,
+    types: o.Types = None,
+    ignore: o.Ignore = None,
+    group: o.Group = None,
+    preset: o.Preset = None,
+    decimal: o.Decimal = None,
+    day_first: o.DayFirst = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
+    store: o.StoreAt = None,
+    address: o.Address = None,
+    dry_run: o.DryRun = False,
+) -> None:
+    """Attack a synthetic table from any tool, and judge it against a budget."""
+    from raytab.settings import merge
+    from raytab.workflows.audit import prepare_audit
+    from raytab.workflows.job import AuditJob
+
+    job = AuditJob.parse(merge({}, o.overrides(context.params)))
+    sources = {"train": train, "holdout": holdout, "synthetic": synthetic}
+    sources |= {"reference": reference} if reference else {}
+    _carry_out(prepare_audit(job, sources, model), out, store, address, dry_run)
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    job_file: o.JobFile,
+    out: o.OptionalOut = None,
+    assignments: o.Set = None,
+    shadows: o.Shadows = None,
+    seed: o.Seed = None,
+    max_auc: o.MaxAuc = None,
+    max_tpr: o.MaxTpr = None,
+    store: o.StoreAt = None,
+    address: o.Address = None,
+    dry_run: o.DryRun = False,
+) -> None:
+    """Train targets and shadows on a population, and report the worst-case leakage."""
+    from raytab.workflows.experiment import prepare_run, read_population
+    from raytab.workflows.job import RunJob, read_job
+
+    job = RunJob.parse(read_job(job_file, o.overrides(context.params)))
+    _carry_out(prepare_run(job, read_population(job)), out or DEFAULT_OUT / job_file.stem, store, address, dry_run)
+
+
+@app.command()
+def synthesize(
+    context: typer.Context,
+    data: Annotated[str, Argument(metavar="DATA", help="The real table.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The synthetic table: .csv, .tsv, .parquet, .json or .xlsx.")],
+    generator: Annotated[str, Option(metavar="NAME|FILE", help="A generator's name, or a YAML recipe.")] = "tabddpm",
+    rows: Annotated[int | None, Option(min=1, help="How many to sample. By default, as many as DATA has.")] = None,
+    save_model: Annotated[Path | None, Option(metavar="DIR", help="Keep the model, for `audit --model`.")] = None,
+    seed: o.Seed = None,
+    assignments: o.Set = None,
+    header: o.Header = None,
+    types: o.Types = None,
+    ignore: o.Ignore = None,
+    preset: o.Preset = None,
+    decimal: o.Decimal = None,
+    day_first: o.DayFirst = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
+    store: o.StoreAt = None,
+    dry_run: o.DryRun = False,
+) -> None:
+    """Fit a generator to a table and write synthetic rows."""
+    from raytab.cli.synthesize import synthesize_file
+
+    synthesize_file(data, o.overrides(context.params), rows, out, save_model, store, dry_run)
+
+
+@app.command()
+def report(folder: Annotated[Path, Argument(metavar="DIR", help="A job's output folder.")]) -> None:
+    """Show a finished result, and write its report again."""
+    from raytab.cli.display import show_result
+    from raytab.report import write_report
+    from raytab.workflows.result import Result
+
+    result = Result.load(folder)
+    write_report(result, folder)
+    show_result(result, folder)
+
+
+def _carry_out(case: "Case", out: Path, store: str | None, address: str | None, dry_run: bool) -> None:
+    from raytab.api import execute, store_location
+    from raytab.cli import display
+    from raytab.engine.store import Store
+    from raytab.workflows.estimate import estimate
+
+    display.show_schema(case.reference.schema)
+    if dry_run:
+        display.show_estimate(estimate(case, Store.at(store_location(out, store) or out)))
+        return
+    with display.progress_bars() as progress:
+        result = execute(case, out, store, address, progress)
+    display.show_result(result, out)
+    raise typer.Exit(status_of(result))

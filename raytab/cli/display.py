@@ -1,0 +1,104 @@
+"""What the terminal shows. Users' text is never read as markup or as terminal codes."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import progress
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from raytab.engine.local import Progress
+    from raytab.metrics.leakage import Success
+    from raytab.tables import Schema
+    from raytab.workflows.estimate import Estimate
+    from raytab.workflows.result import Result
+
+_FPRS = ("0", "0.001", "0.01", "0.1")
+_VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow", None: "bold"}
+
+
+def _console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def say(text: str, style: str | None = None, stderr: bool = False) -> None:
+    console = _console(stderr)
+    printable = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text).encode(console.encoding, "replace")
+    console.print(printable.decode(console.encoding), style=style, soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    say(f"Error: {message}", "red", stderr=True)
+
+
+@contextlib.contextmanager
+def progress_bars() -> Iterator["Progress"]:
+    """Bars on a terminal. In a log, a line as each stage passes a quarter."""
+    console = _console(stderr=True)
+    columns = (
+        "{task.description:<13}",
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=console, disable=not console.is_terminal) as bars:
+        tasks: dict[str, progress.TaskID] = {}
+        quarters: dict[str, int] = {}
+
+        def update(stage: str, done: float, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage)
+            bars.update(tasks[stage], completed=done, total=total)
+            if not console.is_terminal and quarters.get(stage, 0) < (quarter := int(4 * done / total)):
+                quarters[stage] = quarter
+                say(f"{stage}: {done / total:.0%}", stderr=True)
+
+        yield update
+
+
+def show_schema(schema: "Schema") -> None:
+    for kind in dict.fromkeys(column.kind for column in schema.columns):
+        names = ", ".join(column.name for column in schema.columns if column.kind == kind)
+        say(f"{'Left out as IDs or free text' if kind == 'id' else f'Read as {kind}'}: {names}", "dim")
+
+
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}", "yellow")
+
+
+def show_estimate(estimate: "Estimate") -> None:
+    for state, models in (("to train", estimate.to_train), ("stored", estimate.stored)):
+        for model in models:
+            say(f"{state:<9} {model.name:<28} {model.recipe.name}, {len(model.rows):,} rows  {model.key[:12]}")
+    minutes = estimate.seconds / 60
+    time = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"
+    say(
+        f"{len(estimate.to_train)} models to train, {len(estimate.stored)} already stored. "
+        f"Estimated time on this machine: {'about' if estimate.complete else 'at least'} {time}."
+    )
+
+
+def show_result(result: "Result", folder: Path) -> None:
+    from raytab.report.wording import headline, summary
+
+    def line(name: str, auc: float, bounds: str, tprs: dict[str, float]) -> str:
+        return f"{name:<28} {auc:.3f}  {bounds:<11}  " + "  ".join(f"{tprs[key]:.3f}" for key in _FPRS)
+
+    def measured(name: str, success: "Success") -> str:
+        return line(name, success.auc, "{:.3f}-{:.3f}".format(*success.auc_ci), success.tpr_at_fpr)
+
+    worst = result.worst_case
+    say(f"\n{'':<49}TPR at an FPR of\n{'Attack':<28} AUC    95% bounds   0      0.1%   1%     10%", "bold")
+    for name, attack in sorted(result.attacks.items(), key=lambda item: -item[1].auc):
+        say(measured(name, attack))
+    say(measured("worst case", worst), "bold")
+    say(line("the same by chance", worst.chance_auc, "", worst.chance_tpr) + "\n")
+    if result.models_trained or result.models_reused:
+        say(f"Trained {result.models_trained} models and reused {result.models_reused}.")
+    show_warnings(warning for warning in result.warnings if warning not in result.reasons)
+    say(headline(result), _VERDICT_STYLES[result.verdict])
+    say("\n".join([*result.reasons, summary(result), f"Report: {folder / 'report.html'}"]))

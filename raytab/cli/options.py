@@ -1,0 +1,82 @@
+"""Options that several commands share, and how they map to a job's keys."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+_TABLES, _RUNNING = "Reading tables", "Running"
+
+JobFile = Annotated[Path, Argument(metavar="JOB.yaml", help="The job file.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the result and the report.")]
+OptionalOut = Annotated[
+    Path | None, Option(metavar="DIR", help="The folder for the results. By default, one in raytab-out/.")
+]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting. Repeatable.")]
+Seed = Annotated[int | None, Option(min=0, help="The seed of every random choice. By default, 0.")]
+Shadows = Annotated[int | None, Option(min=0, help="How many shadow models to train.")]
+MaxAuc = Annotated[float | None, Option(help="Budget for the worst-case AUC.")]
+MaxTpr = Annotated[str | None, Option(metavar="TPR@FPR", help="Budget for the worst-case TPR, as in 0.05@0.01.")]
+Address = Annotated[str | None, Option(help="Join this Ray cluster; start none.", rich_help_panel=_RUNNING)]
+StoreAt = Annotated[
+    str | None,
+    Option("--store", metavar="DIR", help="Where models are kept for reuse.", rich_help_panel=_RUNNING),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="List the models to train, and stop.", rich_help_panel=_RUNNING)]
+
+Header = Annotated[
+    bool | None,
+    Option("--header/--no-header", help="Whether the first row names the columns.", rich_help_panel=_TABLES),
+]
+Types = Annotated[
+    list[str] | None,
+    Option(
+        "--type",
+        metavar="COLUMN=KIND",
+        help="number, integer, date, datetime, boolean, category or id. Repeatable.",
+        rich_help_panel=_TABLES,
+    ),
+]
+Ignore = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Leave a column out. Repeatable.", rich_help_panel=_TABLES),
+]
+Group = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column that names each row's person.", rich_help_panel=_TABLES),
+]
+Preset = Annotated[str | None, Option(help="berka or diabetes.", rich_help_panel=_TABLES)]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help="The decimal mark, if it is unclear.", rich_help_panel=_TABLES)
+]
+DayFirst = Annotated[
+    bool | None,
+    Option("--day-first/--month-first", help="How to read 01/02/2024, if it is unclear.", rich_help_panel=_TABLES),
+]
+Encoding = Annotated[str | None, Option(help="Of text files. By default, UTF-8.", rich_help_panel=_TABLES)]
+Sheet = Annotated[str | None, Option(help="Of workbooks that have several.", rich_help_panel=_TABLES)]
+
+_TABLE_KEYS = ("header", "ignore", "group", "preset", "decimal", "day_first", "encoding", "sheet")
+_KEYS = {
+    **{name: f"data.{name}" for name in (*_TABLE_KEYS, "types")},
+    "generator": "generator",
+    "seed": "seed",
+    "shadows": "shadows.count",
+    "max_auc": "budget.max_auc",
+    "max_tpr": "budget.max_tpr",
+    "max_rows": "max_rows",
+    "attacks": "attacks",
+    "target_column": "target_column",
+}
+
+
+def overrides(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The job keys that a command's arguments set, with `--set` last."""
+    from raytab.settings import parse_assignments, read_yaml
+
+    given = {key: value for name, key in _KEYS.items() if (value := arguments.get(name)) not in (None, [], ())}
+    if types := given.get("data.types"):
+        given["data.types"] = dict(assignment.rpartition("=")[::2] for assignment in types)
+    if Path(given.get("generator", "")).suffix.lower() in (".yaml", ".yml", ".json"):
+        given["generator"] = read_yaml(Path(given["generator"]))  # now, so that --set can change it
+    return given | parse_assignments(arguments.get("assignments") or ())

@@ -1,0 +1,21 @@
+"""Exit statuses."""
+
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from raytab.workflows.result import Result
+
+
+class Status(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    OVER_BUDGET = 3
+    INCONCLUSIVE = 4
+
+
+def status_of(result: "Result") -> Status:
+    if result.verdict is None:
+        return Status.FAILED if result.failed else Status.DONE
+    return {"pass": Status.DONE, "fail": Status.OVER_BUDGET, "inconclusive": Status.INCONCLUSIVE}[result.verdict]

@@ -1,0 +1,49 @@
+"""The body of `raytab synthesize`."""
+
+from pathlib import Path
+from typing import Any
+
+from raytab.cli import display
+from raytab.engine.labs import open_store
+from raytab.engine.local import LocalLab
+from raytab.errors import InputError
+from raytab.files import private_folder
+from raytab.generators import save_model
+from raytab.generators.specs import with_inputs
+from raytab.settings import merge
+from raytab.tables import read_tables
+from raytab.tables.writing import table_writer
+from raytab.workflows.estimate import estimate_specs
+from raytab.workflows.job import SynthesisJob
+from raytab.workflows.synthesis import plan_synthesis, synthesize
+
+
+def synthesize_file(
+    data: str,
+    settings: dict[str, Any],
+    rows: int | None,
+    out: Path,
+    model_folder: Path | None,
+    store: str | None,
+    dry_run: bool,
+) -> None:
+    job, write = SynthesisJob.parse(merge({}, settings)), table_writer(out)
+    if out.resolve() == Path(data).resolve():
+        raise InputError(f"--out would overwrite the real table {data}")
+    table = read_tables({"train": data}, job.data).tables["train"]
+    sample = plan_synthesis(table, job.generator, rows, job.seed)
+    display.show_schema(table.schema)
+    with open_store(store) as opened:
+        if dry_run:
+            display.show_estimate(estimate_specs(with_inputs([sample]), 0, opened))
+            return
+        for folder in filter(None, (out.parent, model_folder)):
+            private_folder(folder)
+        with display.progress_bars() as progress:
+            lab = LocalLab(opened, progress=progress)
+            frame, model = synthesize(sample, lab)
+        write(frame)
+        if model_folder:
+            save_model(model, model_folder)
+        display.show_warnings(lab.warnings([sample]))
+    display.say(f"Wrote {len(frame):,} rows to {out}. Audit them before release.")

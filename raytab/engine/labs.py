@@ -1,0 +1,38 @@
+"""Opening the store and the lab that a job needs."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+
+from raytab.engine.local import LocalLab, Progress
+from raytab.engine.resources import Resources
+from raytab.engine.runtime import ray_runtime
+from raytab.engine.store import Store
+
+
+@contextlib.contextmanager
+def open_store(location: str | os.PathLike[str] | None) -> Iterator[Store]:
+    """With no location, a private one that is removed afterwards."""
+    if location is not None:
+        yield Store.at(location)
+        return
+    with tempfile.TemporaryDirectory(prefix="raytab-store-") as folder:
+        yield Store.at(folder)
+
+
+@contextlib.contextmanager
+def open_lab(
+    store: Store, resources: Resources, progress: Progress, address: str | None, trains: bool
+) -> Iterator[LocalLab]:
+    """Ray starts only if there are models to work with, or a cluster to join."""
+    if not (trains or address):
+        yield LocalLab(store, resources, progress)
+        return
+    progress("Starting Ray", 0, 1)
+    with ray_runtime(address) as can_grow:
+        from raytab.engine.cluster import ClusterLab  # only now: Ray reads its environment on import
+
+        lab = ClusterLab(store, resources, progress, can_grow)
+        progress("Starting Ray", 1, 1)
+        yield lab

@@ -1,0 +1,138 @@
+"""The trainer actors, and the coordinator that hands them work.
+
+The coordinator asks for one trainer for each waiting job, and Ray starts as many as fit. So the pool takes
+its size from the cluster, and the rest are demand that an autoscaler can see. It imports no torch.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+
+_ATTEMPTS = 4  # a lost node deserves a retry; a model that exhausts memory does not deserve endless ones
+_LINGER_SECONDS = 0.2  # a caller often follows one job with another, and a new trainer takes seconds to start
+
+
+@dataclass
+class Job:
+    key: str
+    after: list[str]  # keys of the jobs that it waits for
+    work: ray.ObjectRef  # a function that takes a progress callback, and returns why it failed or None
+    attempts: int = 0
+    share_done: float = 0
+    failure: str | None = None
+    finished: bool = False
+    waiting: list["Job"] = field(default_factory=list)
+
+
+@ray.remote
+class Trainer:
+    def ready(self) -> None:
+        pass
+
+    def run(self, key: str, work: Callable[[Callable[[float], None]], str | None], coordinator: Any) -> str | None:
+        return work(lambda share: coordinator.report.remote(key, share))
+
+
+@ray.remote(num_cpus=0)
+class Coordinator:
+    """Runs each key once, however many callers ask for it."""
+
+    def __init__(self, cpus: int, gpus: float, max_trainers: int) -> None:
+        self._options = {"num_cpus": cpus, "num_gpus": gpus, "scheduling_strategy": "DEFAULT"}
+        self._max_trainers = max_trainers
+        self._jobs: dict[str, Job] = {}
+        self._queue: deque[Job] = deque()
+        self._trainers: set[asyncio.Task[None]] = set()
+        self._starting: set[asyncio.Task[Any]] = set()
+        self._busy = 0
+
+    async def submit(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            if job.key in self._jobs:
+                continue
+            self._jobs[job.key] = job
+            for key in job.after:
+                self._jobs[key].waiting.append(job)
+            self._release(job)
+        self._resize()
+
+    async def report(self, key: str, share_done: float) -> None:
+        if not self._jobs[key].finished:
+            self._jobs[key].share_done = share_done
+
+    async def status(self, keys: list[str]) -> tuple[dict[str, float], dict[str, str], bool]:
+        """How far each job has come, why each failure failed, and whether all have ended."""
+        jobs = [self._jobs[key] for key in keys]
+        failures = {job.key: job.failure for job in jobs if job.failure}
+        return {job.key: job.share_done for job in jobs}, failures, all(job.finished for job in jobs)
+
+    def _release(self, job: Job) -> None:
+        inputs = [self._jobs[key] for key in job.after]
+        if job.finished:
+            return
+        if any(needed.failure for needed in inputs):
+            self._finish(job, "one of its inputs failed")
+        elif all(needed.finished for needed in inputs):
+            # Ahead of the rest, so that chains of models end early and leave no trainer idle at the end.
+            (self._queue.appendleft if inputs else self._queue.append)(job)
+
+    def _finish(self, job: Job, failure: str | None) -> None:
+        job.finished, job.share_done, job.failure = True, 1, failure
+        del job.work  # it holds training rows
+        for dependent in job.waiting:
+            self._release(dependent)
+
+    def _resize(self) -> None:
+        wanted = min(self._busy + len(self._queue), self._max_trainers)
+        for _ in range(wanted - len(self._trainers)):
+            task = asyncio.create_task(self._serve())
+            self._trainers.add(task)
+            self._starting.add(task)
+        while self._starting and len(self._trainers) > wanted:
+            task = self._starting.pop()
+            self._trainers.discard(task)
+            task.cancel()
+
+    async def _serve(self) -> None:
+        """One trainer's life. An idle one leaves, since it would keep its node from being scaled down."""
+        task = asyncio.current_task()
+        trainer = Trainer.options(**self._options).remote()  # type: ignore[attr-defined]
+        try:
+            await trainer.ready.remote()
+            self._starting.discard(task)
+            while self._queue:
+                await self._run(trainer, self._queue.popleft())
+                if not self._queue:
+                    await asyncio.sleep(_LINGER_SECONDS)
+        except ray.exceptions.RayError as error:
+            if task in self._starting and self._queue:
+                self._retry(self._queue.popleft(), error)
+        finally:
+            ray.kill(trainer)
+            self._starting.discard(task)
+            self._trainers.discard(task)
+            self._resize()
+
+    async def _run(self, trainer: Any, job: Job) -> None:
+        self._busy += 1
+        try:
+            self._finish(job, await trainer.run.remote(job.key, job.work, ray.get_runtime_context().current_actor))
+        except ray.exceptions.RayTaskError as error:
+            self._finish(job, f"{type(error.cause).__name__}: {error.cause}")
+        except ray.exceptions.RayError as error:
+            self._retry(job, error)
+            raise
+        finally:
+            self._busy -= 1
+            self._resize()
+
+    def _retry(self, job: Job, error: Exception) -> None:
+        job.attempts += 1
+        if job.attempts < _ATTEMPTS:
+            self._queue.appendleft(job)
+        else:
+            self._finish(job, f"its trainer died {_ATTEMPTS} times, perhaps out of memory ({type(error).__name__})")

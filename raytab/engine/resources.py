@@ -1,0 +1,19 @@
+"""How much of a machine each model gets."""
+
+from pydantic import NonNegativeFloat, PositiveInt, field_validator
+
+from raytab.settings import Settings
+
+
+class Resources(Settings):
+    cpus_per_model: PositiveInt = 1
+    gpus_per_model: NonNegativeFloat | None = None  # None: half a GPU, if the cluster has any
+    max_trainers: PositiveInt = 256
+    checkpoint_seconds: NonNegativeFloat = 15
+
+    @field_validator("gpus_per_model")
+    @classmethod
+    def _one_gpu_at_most(cls, gpus: float | None) -> float | None:
+        if gpus and gpus > 1:
+            raise ValueError("a model trains on one GPU, so give 1 or a fraction")
+        return gpus

@@ -1,0 +1,148 @@
+"""Starting a private Ray, or joining a cluster.
+
+Stock Ray listens on every interface and asks cloud metadata addresses where it is, even with usage statistics
+off. The embedded one listens on loopback, needs a token, contacts nobody and leaves nothing behind.
+"""
+
+import contextlib
+import fcntl
+import logging
+import os
+import secrets
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from raytab.errors import RunError
+
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+_WORKERS = {
+    # glibc would hand each large tensor back to the kernel, and fault it in again on the next step.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+}
+_LONGEST_SCRATCH_PATH = 39  # Ray's sockets go below it, and a socket's path is limited
+_PREFIX = "raytab-ray-"
+
+
+@contextlib.contextmanager
+def ray_runtime(address: str | None = None) -> Iterator[bool]:
+    """Ray for the length of a job; yields whether nodes might join it. A Ray that is running is left so."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield True
+        return
+    with _environment(_QUIET), _restoring_sigterm(), _joined(address) if address else _embedded():
+        yield address is not None
+
+
+@contextlib.contextmanager
+def _joined(address: str) -> Iterator[None]:
+    import ray
+
+    try:
+        _init(address=address, runtime_env={"env_vars": _WORKERS})
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise RunError(f"cannot join the Ray cluster at {address}: {error}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextlib.contextmanager
+def _embedded() -> Iterator[None]:
+    private = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+    workers = {
+        **_WORKERS,
+        "HOME": str(Path.home()),
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+    }
+    with _scratch_folder() as scratch, _environment(private):
+        import ray
+        from ray._private import ray_constants
+        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+        # Ray reads these when first imported, which the caller may have done already.
+        cluster_allowed, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        AuthenticationTokenLoader.instance().reset_cache()
+        try:
+            # With this file in its home, the head does not ask which cloud it is on.
+            (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+            with _environment({"HOME": str(scratch)}):
+                _init(
+                    address="local",
+                    include_dashboard=False,
+                    _temp_dir=str(scratch / "ray"),
+                    runtime_env={"env_vars": workers},
+                )
+            yield
+        finally:
+            ray.shutdown()
+            ray_constants.ENABLE_RAY_CLUSTER = cluster_allowed
+            AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _init(**options: Any) -> None:
+    import ray
+
+    ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+
+
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """An owner-only home for Ray's logs and spilled rows. A lock tells live folders from a killed run's."""
+    parent = Path(tempfile.gettempdir())
+    if len(str(parent / _PREFIX)) + 8 > _LONGEST_SCRATCH_PATH:
+        parent = Path("/tmp")
+    for lock in parent.glob(f"{_PREFIX}*/in-use"):
+        with contextlib.suppress(OSError), lock.open() as abandoned:
+            fcntl.flock(abandoned, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if lock.stat().st_uid == os.getuid():
+                shutil.rmtree(lock.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as folder,
+        Path(folder, "new").open("w") as held,
+    ):
+        fcntl.flock(held, fcntl.LOCK_EX)
+        Path(folder, "new").rename(Path(folder, "in-use"))  # visible to other runs only once it is locked
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def _environment(changes: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextlib.contextmanager
+def _restoring_sigterm() -> Iterator[None]:
+    """Ray installs a handler of its own, and leaves it."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)

@@ -1,0 +1,78 @@
+"""The report's figures, as inline images."""
+
+import base64
+import io
+from collections.abc import Callable
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from raytab.metrics.roc import Roc
+from raytab.workflows.result import Result
+
+COLOURS = ("#c1272d", "#0b6ea8", "#d98200", "#2f8a57", "#7b4fa3", "#8c564b", "#1f2933")
+MUTED = "#b6bec6"
+_NAMED_CURVES = 5
+_STYLE = {
+    "text.parse_math": False,  # names are users' text
+    "svg.hashsalt": "raytab",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+def image(draw: Callable[[Axes], None], width: float, height: float) -> str:
+    """A data URI. As an image, an SVG can run no script."""
+    with rc_context(_STYLE):  # type: ignore[arg-type]
+        figure, content = Figure((width, height), layout="constrained"), io.BytesIO()
+        draw(figure.subplots())
+        figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+def _strongest_first(result: Result) -> list[str]:
+    return sorted(result.attacks, key=lambda name: -result.attacks[name].auc)
+
+
+def roc_curves(result: Result) -> str:
+    rows = result.scores[result.scores["counted"]]
+    floor = 1 / max(result.worst_case.non_members, 2)
+
+    def draw(axes: Axes) -> None:
+        for rank, name in enumerate(_strongest_first(result)):
+            fpr, tpr = Roc.of(rows[name].to_numpy(), rows["member"].to_numpy()).curve()
+            named = rank < _NAMED_CURVES
+            colour, label = (COLOURS[rank], name) if named else (MUTED, None)
+            axes.step(fpr, tpr, where="post", color=colour, label=label, lw=1.6 if named else 0.7, zorder=99 - rank)
+        axes.plot([floor, 1], [floor, 1], "k--", lw=0.8, label="guessing")
+        axes.set(xscale="log", yscale="log", xlim=(floor, 1), ylim=(floor, 1.05))
+        axes.set(xlabel="False alarms (FPR)", ylabel="Training rows found (TPR)")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+            axis.set_minor_formatter("")
+        axes.legend(loc="lower right").set_zorder(100)
+
+    return image(draw, 5, 4.4)
+
+
+def attack_intervals(result: Result) -> str:
+    names = _strongest_first(result)[::-1]
+
+    def draw(axes: Axes) -> None:
+        for place, name in enumerate(names):
+            attack = result.attacks[name]
+            colour = COLOURS[0] if attack.auc_ci[0] > 0.5 else "#6b7785"
+            axes.plot(attack.auc_ci, [place, place], color=colour, lw=1.5)
+            axes.plot(attack.auc, place, "s" if attack.threat_model == "white-box" else "o", color=colour, ms=4.5)
+        axes.axvline(0.5, color="k", ls="--", lw=0.8, label="guessing")
+        axes.axvline(result.worst_case.chance_auc, color=COLOURS[1], ls=":", label="best by chance")
+        if result.budget.max_auc:
+            axes.axvline(result.budget.max_auc, color=COLOURS[2], label="budget")
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xlabel="AUC, with bounds that hold for all attacks together")
+        axes.figure.legend(loc="outside upper right", ncols=3)
+
+    return image(draw, 5, max(4.4, 0.8 + 0.19 * len(names)))

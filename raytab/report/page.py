@@ -1,0 +1,48 @@
+"""The page for one audit or run."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from raytab.files import write_private
+from raytab.report import figures
+from raytab.report.wording import headline, summary
+from raytab.workflows.result import Result
+
+_ROWS_SHOWN = 20
+
+
+def render(template: str, **content: Any) -> bytes:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("raytab.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["figure"] = lambda value: "–" if value is None or value != value else f"{value:.3f}"
+    environment.filters["bounds"] = lambda interval: "{:.3f}–{:.3f}".format(*interval)
+    environment.filters["percent"] = lambda share: f"{100 * float(share):.3g}%"
+    environment.filters["count"] = "{:,}".format
+    return environment.get_template(template).render(content).encode()
+
+
+def write_report(result: Result, folder: Path) -> None:
+    members = result.scores[result.scores["member"]]
+    ranking = ["copied", "risk"] if result.copies.excess else ["risk"]
+    page = render(
+        "result.html.jinja",
+        result=result,
+        worst=result.worst_case,
+        headline=headline(result),
+        summary=summary(result),
+        attacks=sorted(result.attacks.items(), key=lambda item: -item[1].auc),
+        roc_curves=figures.roc_curves(result),
+        attack_intervals=figures.attack_intervals(result),
+        at_risk=members.sort_values(ranking, ascending=False).head(_ROWS_SHOWN).to_dict("records"),
+        exposed=int((members["risk"] >= 0.99).sum()),
+        scored=int(members["risk"].count()),
+        several_targets=members["target"].nunique() > 1,
+    )
+    write_private(folder / "report.html", page)

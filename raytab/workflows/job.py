@@ -1,0 +1,90 @@
+"""What a job file or an audit's options may say."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+
+from raytab.attacks.registry import DEFAULT
+from raytab.engine.resources import Resources
+from raytab.generators import Recipe, parse_recipe
+from raytab.generators.registry import AnyRecipe
+from raytab.metrics.verdict import Budget
+from raytab.settings import Settings, merge, read_yaml
+from raytab.tables import TableOptions
+
+MIN_ROWS = 8
+JobSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+class Data(TableOptions):
+    path: str | None = None  # a file or a glob
+
+
+class Targets(Settings):
+    count: PositiveInt = 3
+    rows: int = Field(500, ge=MIN_ROWS)
+    challenge: int | None = Field(None, ge=2 * MIN_ROWS)  # half of them members; None scores every member
+    synthetic_ratio: PositiveFloat = 1
+    control: bool = False  # score each challenge against the next target, which never saw its rows
+
+    @property
+    def non_members(self) -> int:
+        return self.challenge // 2 if self.challenge else self.rows
+
+
+class Shadows(Settings):
+    count: NonNegativeInt = 4
+    rows: int | None = Field(None, ge=MIN_ROWS)  # None: as many as a target
+    challenge: int = Field(6000, ge=2 * MIN_ROWS)  # the most labelled rows from each
+    generator: dict[str, Any] = Field(default_factory=dict)  # where they differ from the target's
+
+    def recipe(self, target: Recipe) -> Recipe:
+        return parse_recipe(merge({"g": target.model_dump()}, {"g": self.generator})["g"])
+
+
+class Assessment(Settings):
+    """The settings that audits and runs share."""
+
+    seed: NonNegativeInt = 0
+    shadows: Shadows = Shadows()
+    attacks: tuple[str, ...] = (DEFAULT,)
+    attack_settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    budget: Budget = Budget()
+    quality: bool = True
+    target_column: str | None = None  # for downstream utility; None is the last
+    resources: Resources = Resources()
+
+    @field_validator("shadows", mode="before")
+    @classmethod
+    def _count_alone(cls, given: Any) -> Any:
+        return {"count": given} if isinstance(given, int) else given
+
+    @field_validator("attacks", mode="before")
+    @classmethod
+    def _name_alone(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+
+class AuditJob(Assessment):
+    data: TableOptions = TableOptions()
+    generator: AnyRecipe | None = None
+    max_rows: int = Field(20_000, ge=MIN_ROWS)  # scored from each of the training and holdout tables
+
+
+class RunJob(Assessment):
+    data: Data = Data()
+    generator: AnyRecipe = Field(default_factory=lambda: parse_recipe("tabddpm"))
+    targets: Targets = Targets()
+
+
+class SynthesisJob(Settings):
+    seed: NonNegativeInt = 0
+    data: TableOptions = TableOptions()
+    generator: AnyRecipe
+
+
+def read_job(source: JobSource, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    return merge(merge({}, source if isinstance(source, Mapping) else read_yaml(Path(source))), overrides)

@@ -1,0 +1,25 @@
+"""The `synthesize` job: fit one generator and sample from it, in this process."""
+
+import pandas as pd
+
+from raytab.engine.building import load_model
+from raytab.engine.local import LocalLab
+from raytab.errors import InputError
+from raytab.generators import Generator, Recipe
+from raytab.generators.specs import ModelSpec, SampleSpec
+from raytab.seeds import derive_seed
+from raytab.tables import Table
+from raytab.workflows.job import MIN_ROWS
+
+
+def plan_synthesis(table: Table, recipe: Recipe, rows: int | None, seed: int) -> SampleSpec:
+    if len(table) < MIN_ROWS:
+        raise InputError(f"the table has {len(table)} rows, and a generator needs {MIN_ROWS} or more")
+    recipe.check(table.schema)
+    model = ModelSpec(recipe.name, recipe, table, derive_seed(seed, "model"))
+    return SampleSpec(model, rows or len(table), derive_seed(seed, "sample"))
+
+
+def synthesize(sample: SampleSpec, lab: LocalLab) -> tuple[pd.DataFrame, Generator]:
+    lab.build([sample])
+    return lab.rows(sample).to_frame(), load_model(lab.store, sample.model.key)

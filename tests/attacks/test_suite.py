@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from raytab.attacks import Attack, Evidence, Release
+from raytab.attacks.evidence import UNKNOWN
+from raytab.attacks.registry import make_attack
+from raytab.attacks.suite import Challenge, run_attacks
+from raytab.engine.local import LocalLab
+from raytab.engine.store import Store
+from raytab.metrics.roc import Roc
+from tests.samples import patients, table_of
+
+TABLE = table_of(patients(1000))
+
+
+class RepeatsWhatItIsTold(Attack):
+    """Scores a row by the known labels of the rows of its own person."""
+
+    needs = ("known_members",)
+
+    def score(self, evidence):
+        known = evidence.known_members.reshape(-1, 2)
+        return np.repeat(np.where(known == UNKNOWN, 0, 2 * known - 1).sum(axis=1), 2)
+
+
+class Broken(Attack):
+    returns: str = "nothing"
+
+    def score(self, evidence):
+        return {"short": np.zeros(3), "nan": np.full(1000, np.nan)}[self.returns]
+
+
+def run(attacks, tmp_path):
+    people = np.arange(1000) // 2
+    evidence = Evidence(Release("release", TABLE, TABLE, None), 0, {"known_members": None})
+    return run_attacks(attacks, [Challenge(evidence, people % 2 == 0, people)], LocalLab(Store.at(tmp_path)), print)
+
+
+def test_no_row_is_scored_knowing_its_own_persons_label(tmp_path):
+    scores, failed = run({"parrot": RepeatsWhatItIsTold()}, tmp_path)
+    assert not failed
+    assert Roc.of(scores["parrot"], np.arange(1000) // 2 % 2 == 0).auc == 0.5
+
+
+@pytest.mark.parametrize(("returns", "why"), [("nothing", "KeyError"), ("short", "one finite"), ("nan", "one finite")])
+def test_a_broken_attack_is_listed_and_the_rest_go_on(tmp_path, returns, why):
+    scores, failed = run({"broken": Broken(returns=returns), "dcr": make_attack("dcr", {})}, tmp_path)
+    assert list(scores) == ["dcr"] and why in failed["broken"]

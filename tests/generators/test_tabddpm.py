@@ -1,0 +1,127 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from raytab import RunError
+from raytab.generators import Journal, Training
+from raytab.generators.tabddpm import TabDDPM, TabDDPMRecipe
+from raytab.generators.tabddpm.gradient import FlatDenoiser
+from raytab.generators.tabddpm.network import Denoiser
+from raytab.generators.tabddpm.schedule import Schedule
+from raytab.generators.tabddpm.training import Trainer
+from raytab.metrics.fidelity import column_distances
+from tests.samples import patients, table_of
+
+TABLE = table_of(patients(300))
+SMALL = {"layers": (64, 64), "steps": 300, "batch_size": 128, "timesteps": 50}
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
+
+
+def fit(seed=0, table=TABLE, parent=None, journal=None, **settings):
+    return TabDDPM.fit(TabDDPMRecipe(**SMALL | settings), table, Training(seed, parent, journal or Journal()))
+
+
+def test_the_papers_network_has_4_3_million_parameters():
+    network = Denoiser(8, (512, 1024, 1024, 1024, 1024, 512), seed=0)
+    assert round(sum(parameter.numel() for parameter in network.parameters()), -5) == 4_300_000
+
+
+def test_the_schedule_is_the_cosine_of_its_paper():
+    def f(u):
+        return np.cos((u + 0.008) / 1.008 * np.pi / 2) ** 2
+
+    schedule = Schedule.cosine(2000, torch.device("cpu"))
+    np.testing.assert_allclose(schedule.signal[:-1] ** 2, f(np.arange(1, 2000) / 2000) / f(0), rtol=1e-5)
+    assert schedule.beta[-1] == pytest.approx(0.999)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("timesteps", [20, 500], ids=["tabulated", "per row"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.15)])
+def test_the_gradient_matches_autograd(device, timesteps, dtype, tolerance):
+    rng = torch.Generator().manual_seed(0)
+    (x, epsilon), t = torch.randn(2, 128, 5, generator=rng), torch.randint(timesteps, (128,), generator=rng)
+    oracle = Denoiser(5, (48, 32, 40), seed=1)
+    flat = FlatDenoiser(copy.deepcopy(oracle).to(device), timesteps, dtype)
+    loss = (oracle(x, t) - epsilon).square().mean()
+    loss.backward()
+    assert flat.backpropagate(x.to(device), t.to(device), epsilon.to(device)).item() == pytest.approx(loss.item(), 1e-3)
+    expected = [parameter.grad.flatten() for parameter in oracle.parameters()]
+    for ours, theirs in zip(flat.gradient.cpu().split(list(map(len, expected))), expected, strict=True):
+        assert (ours - theirs).norm() < tolerance * theirs.norm()
+
+
+def test_training_matches_a_plain_loop():
+    recipe = TabDDPMRecipe(**SMALL | {"steps": 10, "precision": "float32", "weight_decay": 0.5})
+    data, rng = torch.randn(60, 4, generator=torch.Generator().manual_seed(0)), torch.Generator().manual_seed(7)
+    oracle, schedule = Denoiser(4, recipe.layers, 0), Schedule.cosine(recipe.timesteps, data.device)
+    trainer = Trainer(copy.deepcopy(oracle), recipe, data, seed=7)
+    optimizer = torch.optim.AdamW(oracle.parameters(), weight_decay=0.5)
+    for step in range(10):
+        rows, t = (torch.randint(limit, (128,), generator=rng) for limit in (60, recipe.timesteps))
+        epsilon = torch.randn(128, 4, generator=rng)
+        optimizer.param_groups[0]["lr"] = recipe.learning_rate * (1 - step / 10)
+        optimizer.zero_grad()
+        x = schedule.signal[t, None] * data[rows] + schedule.noise[t, None] * epsilon
+        (oracle(x, t) - epsilon).square().mean().backward()
+        optimizer.step()
+        trainer.step()
+    expected = torch.nn.utils.parameters_to_vector(oracle.parameters())
+    assert (trainer.flat.weights - expected).abs().mean() < 1e-6
+
+
+@needs_cuda
+def test_the_cuda_graph_matches_eager_steps():
+    recipe, data = TabDDPMRecipe(**SMALL | {"precision": "float32"}), torch.randn(60, 4, device="cuda")
+    eager, graphed = (Trainer(Denoiser(4, recipe.layers, 0).cuda(), recipe, data, seed=7) for _ in range(2))
+    replay = graphed.fastest_step()
+    assert replay != graphed.step
+    for _ in range(10):
+        eager.step()
+        replay()
+    assert (eager.flat.weights - graphed.flat.weights).abs().mean() < 1e-5
+
+
+class Interrupting(Journal):
+    saved = None
+
+    def resume(self):
+        return self.saved
+
+    def checkpoint_due(self):
+        return self.saved is None
+
+    def checkpoint(self, state):
+        self.saved = state
+        raise KeyboardInterrupt
+
+    def report(self, share_done):
+        self.reports = [*getattr(self, "reports", []), share_done]
+
+
+def test_an_interrupted_fit_goes_on_where_it_was():
+    journal = Interrupting()
+    with pytest.raises(KeyboardInterrupt):
+        fit(journal=journal)
+    resumed = fit(journal=journal)
+    assert journal.reports == pytest.approx([1 / 3, 2 / 3, 1])
+    assert resumed.sample(50, 1).digest == fit().sample(50, 1).digest != fit(seed=1).sample(50, 1).digest
+
+
+def test_samples_follow_the_table_and_fine_tuning_starts_from_the_parent():
+    parent = fit(steps=1000)
+    before = parent.sample(600, 0)
+    assert column_distances(TABLE, before).mean() < 0.1
+    assert 0.1 < np.isnan(before.values[:, 2]).mean() < 0.3
+    young = TABLE.take(TABLE.values[:, 0] < 45)
+    barely, tuned = (fit(table=young, parent=parent, steps=steps, learning_rate=5e-4) for steps in (1, 500))
+    assert barely.sample(600, 0).values[:, 0].mean() > 50 > 40 > tuned.sample(600, 0).values[:, 0].mean()
+    assert parent.sample(600, 0).digest == before.digest
+
+
+def test_divergence_is_an_error():
+    with pytest.raises(RunError, match="diverged"):
+        fit(learning_rate=1e12)
