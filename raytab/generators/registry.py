@@ -9,19 +9,34 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from raytab.errors import InputError
 from raytab.generators.base import Generator, Recipe
+from raytab.generators.custom import Custom
 from raytab.plugins import find_class
 from raytab.settings import read_yaml
 
 BUILT_IN = {
     "tabddpm": "raytab.generators.tabddpm:TabDDPM",
+    "tabdiff": "raytab.generators.tabdiff:TabDiff",
+    "ctgan": "raytab.generators.ctgan:CTGAN",
+    "tvae": "raytab.generators.tvae:TVAE",
+    "smote": "raytab.generators.smote:Smote",
+    "tabpfn": "raytab.generators.tabpfn:TabPFN",
+    "llm": "raytab.generators.llm:LLM",
+    "command": "raytab.generators.command:Command",
+    "copy": "raytab.generators.controls:Copy",
+    "independent": "raytab.generators.controls:Independent",
 }
+# Their recipes name no program, class, file or URL, so a stranger's saved model can do nothing but compute.
+SELF_CONTAINED = ("tabddpm", "tabdiff", "ctgan", "tvae", "smote", "copy", "independent")
 
 
 def generator_class(name: str) -> type[Generator]:
     found = find_class("generator", name, BUILT_IN)
-    if not (isinstance(found, type) and issubclass(found, Generator)):
-        raise InputError(f"'{name}' is not a generator class")
-    return found
+    if isinstance(found, type):
+        if issubclass(found, Generator):
+            return found
+        if all(callable(getattr(found, method, None)) for method in ("fit", "sample")):
+            return Custom
+    raise InputError(f"'{name}' is not a class with the methods fit(frame, seed) and sample(rows, seed)")
 
 
 def parse_recipe(given: Recipe | Mapping[str, Any] | str | os.PathLike[str]) -> Recipe:

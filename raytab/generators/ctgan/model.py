@@ -1,0 +1,54 @@
+"""A fitted CTGAN."""
+
+from typing import Self
+
+import torch
+
+from raytab.devices import best_device
+from raytab.generators.base import NO_JOURNAL, Generator, Journal, State, Training
+from raytab.generators.ctgan.conditions import Conditions
+from raytab.generators.ctgan.network import RowGenerator
+from raytab.generators.ctgan.recipe import CTGANRecipe
+from raytab.generators.ctgan.training import Trainer
+from raytab.generators.layers import load_weights, weights_of
+from raytab.generators.modes import ModeCodec
+from raytab.seeds import derive_seed
+from raytab.tables import Schema, Table
+
+_CHUNK_ROWS = 10_000
+
+
+class CTGAN(Generator):
+    recipe_class = CTGANRecipe
+    recipe: CTGANRecipe
+
+    def __init__(self, recipe: CTGANRecipe, codec: ModeCodec, seed: int) -> None:
+        self.recipe, self.codec, self.schema = recipe, codec, codec.schema
+        self.device = best_device()
+        self.conditions = Conditions(codec, self.device)
+        self.network = RowGenerator(recipe.embedding, self.conditions.count, recipe.generator_layers, codec.width, seed)
+        self.network.to(self.device).eval()
+
+    @classmethod
+    def fit(cls, recipe: CTGANRecipe, table: Table, training: Training) -> Self:
+        codec = ModeCodec.fit(table, recipe.max_modes, derive_seed(training.seed, "mixtures"))
+        model = cls(recipe, codec, derive_seed(training.seed, "generator"))
+        Trainer(model.network, recipe, codec, table, training).run()
+        return model
+
+    @torch.no_grad()
+    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        rng = torch.Generator(self.device).manual_seed(seed)
+        parts = []
+        for chunk in torch.arange(rows).split(_CHUNK_ROWS):
+            parts.append(self.codec.draw(self.network(self.conditions.for_sampling(len(chunk), rng), rng), rng))
+        return Table.concat(parts)
+
+    def state(self) -> State:
+        return State({**weights_of(self.network), **self.codec.arrays()})
+
+    @classmethod
+    def restore(cls, recipe: CTGANRecipe, schema: Schema, state: State) -> Self:
+        model = cls(recipe, ModeCodec.restore(schema, state), seed=0)
+        load_weights(model.network, state.arrays)
+        return model

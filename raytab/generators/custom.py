@@ -1,0 +1,91 @@
+"""A user's own class: `fit(frame, seed)`, then `sample(rows, seed)`, which returns a DataFrame."""
+
+import contextlib
+import copy
+import inspect
+import traceback
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import Field, JsonValue
+
+from raytab.errors import InputError, RunError
+from raytab.generators.base import NO_JOURNAL, Journal
+from raytab.generators.fingerprints import FingerprintedRecipe
+from raytab.generators.foreign import hand_over, take_back
+from raytab.generators.rows import KeepsRows
+from raytab.plugins import find_class
+from raytab.tables import Schema, Table
+
+
+class CustomRecipe(FingerprintedRecipe):
+    settings: dict[str, JsonValue] = Field(default_factory=dict)  # keyword arguments of the class
+
+    def user_class(self) -> Any:
+        return find_class("generator", self.name, {})
+
+    def files(self) -> list[Path]:
+        """The modules of the class and its bases, and all of the package that it belongs to."""
+        found = self.user_class()
+        files = [path for base in found.__mro__ if (path := _source_file(base))]
+        if not (own := _source_file(found)):
+            raise ValueError(f"'{self.name}' must be defined in a file, which workers can import")
+        package = None
+        for folder in own.parents:
+            if not (folder / "__init__.py").is_file():
+                break
+            package = folder
+        return files + (sorted(package.rglob("*.py")) if package else [])
+
+    def check(self, schema: Schema) -> None:
+        try:
+            inspect.signature(self.user_class()).bind(**self.settings)
+        except TypeError as error:
+            raise InputError(f"generator.settings do not suit {self.name}: {error}") from None
+
+
+class Custom(KeepsRows):
+    """The user's object is never stored, since that would take a pickle. It is fitted when first sampled."""
+
+    recipe_class = CustomRecipe
+    recipe: CustomRecipe
+
+    @cached_property
+    def _fitted(self) -> Any:
+        with self._blaming_the_class():
+            model = self.recipe.user_class()(**copy.deepcopy(self.recipe.settings))
+            model.fit(hand_over(self.table), self.fit_seed)
+        return model
+
+    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        model = self._fitted
+        with self._blaming_the_class():
+            frame = model.sample(rows, seed)
+        if not isinstance(frame, pd.DataFrame):
+            raise RunError(f"{self.recipe.name}.sample must return a DataFrame, not {type(frame).__name__}")
+        return take_back(frame, self.schema, rows, self.recipe.name, journal)
+
+    @contextlib.contextmanager
+    def _blaming_the_class(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = str(_source_file(self.recipe.user_class()))
+            last = next((frame for frame in reversed(frames) if frame.filename == own), None)
+            where = f" at {last.filename}, line {last.lineno}" if last else ""
+            raise RunError(
+                f"{self.recipe.name} raised {type(error).__name__}{where}. The message may hold cell values, so "
+                "it is not shown; call fit(frame, seed) and sample(rows, seed) yourself to see it."
+            ) from None
+
+
+def _source_file(cls: type) -> Path | None:
+    try:
+        path = Path(inspect.getfile(cls))
+    except (TypeError, OSError):  # built in, or typed at a prompt
+        return None
+    return path if path.is_file() else None

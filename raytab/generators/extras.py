@@ -1,0 +1,12 @@
+"""Packages that only some generators need."""
+
+import importlib.util
+
+from raytab.errors import InputError
+
+
+def require_extra(extra: str, module: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise InputError(
+            f"the {extra} generator needs the {module} package. In raytab's folder, run: pip install '.[{extra}]'"
+        )

@@ -1,0 +1,30 @@
+"""Recipes that depend on files, whose content must therefore be part of the model's key."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
+
+from raytab.generators.base import Recipe
+
+
+class FingerprintedRecipe(Recipe):
+    fingerprint: str = ""  # always computed, so that a recorded job cannot carry a stale one
+
+    @abstractmethod
+    def files(self) -> Iterable[Path]: ...
+
+    @model_validator(mode="after")
+    def _take_fingerprint(self) -> Self:
+        digest = hashlib.sha256()
+        for path in self.files():
+            try:
+                with path.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+            except OSError as error:
+                raise ValueError(f"cannot read {path}: {error.strerror}") from None
+        object.__setattr__(self, "fingerprint", digest.hexdigest()[:32])  # the recipe is frozen
+        return self

@@ -1,0 +1,94 @@
+"""What the model is told. All of it comes from the training rows, and none from the schema's vocabulary,
+which may hold labels that only non-members have."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from raytab.generators.llm.recipe import LLMRecipe
+from raytab.tables import Column, Table
+
+_LISTED_LABELS = 20
+_ENUM_LABELS, _ENUM_TOTAL = 100, 1000  # a longer list is left open; hosted APIs limit the total
+_DATE_FORMATS = {"date": "%Y-%m-%d", "datetime": "%Y-%m-%dT%H:%M:%SZ"}
+_TYPES: dict[str, tuple[str, dict[str, Any]]] = {
+    "number": ("number", {"type": "number"}),
+    "integer": ("integer", {"type": "integer"}),
+    "date": ("date, YYYY-MM-DD", {"type": "string", "format": "date"}),
+    "datetime": ("time, YYYY-MM-DDThh:mm:ssZ", {"type": "string", "format": "date-time"}),
+    "boolean": ("true or false", {"type": "boolean"}),
+    "category": ("label", {"type": "string"}),
+}
+_ROLE = (
+    "You write synthetic tables. New rows should follow the examples in each column's distribution and in how "
+    "the columns depend on each other, and should be as varied as real records are. You answer in JSON only."
+)
+
+
+class Prompts:
+    def __init__(self, recipe: LLMRecipe, table: Table) -> None:
+        self.recipe = recipe
+        columns = list(zip(table.schema.features, table.values.T, strict=True))
+        self._columns = "\n".join(
+            f"- {json.dumps(column.name, ensure_ascii=False)} ({_TYPES[column.kind][0]})"
+            + (f": {_summary(column, values)}" if recipe.summary_statistics else "")
+            for column, values in columns
+        )
+        most_labels = min(_ENUM_LABELS, _ENUM_TOTAL // max(table.schema.categorical.sum(), 1))
+        self._row = _object({column.name: _cell(column, values, most_labels) for column, values in columns})
+
+    def messages(self, examples: Table, rows: int) -> list[dict[str, str]]:
+        cells = zip(examples.schema.features, examples.values.T, strict=True)
+        frame = pd.DataFrame({column.name: _written(column, values) for column, values in cells})
+        request = (
+            f"Table: {self.recipe.dataset}\n\nColumns, of which the last is the outcome:\n{self._columns}\n\n"
+            f"Examples, as CSV:\n{frame.to_csv(index=False)}\n"
+            f'Write {rows} new rows. Reply with a JSON object whose key "rows" holds a list of them, each an '
+            "object with exactly these columns as its keys. A missing value is null."
+        )
+        return [{"role": "system", "content": _ROLE}, {"role": "user", "content": request}]
+
+    def response_format(self, rows: int) -> dict[str, Any]:
+        if self.recipe.reply_format == "json_object":
+            return {"type": "json_object"}
+        schema = _object({"rows": {"type": "array", "items": self._row, "minItems": rows, "maxItems": rows}})
+        return {"type": "json_schema", "json_schema": {"name": "table", "strict": True, "schema": schema}}
+
+
+def _written(column: Column, values: np.ndarray) -> pd.Series:
+    if column.categorical:
+        return pd.Series([column.labels[code] for code in values.astype(int)])
+    cells = column.decode(values)
+    return cells.dt.strftime(_DATE_FORMATS[column.kind]) if column.kind in _DATE_FORMATS else cells
+
+
+def _summary(column: Column, values: np.ndarray) -> str:
+    if column.categorical:
+        shares = _written(column, values).value_counts(normalize=True).head(_LISTED_LABELS)
+        return ", ".join(f"{label or 'missing'} {share:.0%}" for label, share in shares.items())
+    present = values[~np.isnan(values)]
+    facts = [f"missing {1 - len(present) / len(values):.0%}"] if len(present) < len(values) else []
+    if len(present):
+        low, median, high = _written(column, np.quantile(present, [0, 0.5, 1], method="nearest"))
+        facts.append(f"from {low} to {high}, median {median}")
+        if column.kind not in _DATE_FORMATS:
+            facts.append(f"mean {present.mean():.4g}, standard deviation {present.std():.4g}")
+    return ", ".join(facts)
+
+
+def _cell(column: Column, values: np.ndarray, most_labels: int) -> dict[str, Any]:
+    cell, labels = _TYPES[column.kind][1], set(_written(column, values)) if column.categorical else set()
+    if column.kind == "category" and 0 < len(labels - {""}) <= most_labels:
+        cell = {**cell, "enum": sorted(labels - {""})}
+    return {"anyOf": [cell, {"type": "null"}]} if "" in labels or np.isnan(values).any() else cell
+
+
+def _object(properties: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }

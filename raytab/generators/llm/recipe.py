@@ -1,0 +1,91 @@
+"""The LLM generator's settings, and where real rows may be sent."""
+
+import ipaddress
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from raytab.errors import InputError
+from raytab.generators.base import Recipe
+from raytab.generators.extras import require_extra
+from raytab.tables import Schema
+
+PRESETS = {
+    "gpt-4o-mini": {
+        "url": "https://api.openai.com/v1",
+        "model": "gpt-4o-mini",
+        "key_variable": "OPENAI_API_KEY",
+        "reply_format": "json_schema",
+    },
+    "llama-3.3-70b": {
+        "url": "https://api.groq.com/openai/v1",
+        "model": "llama-3.3-70b-versatile",
+        "key_variable": "GROQ_API_KEY",
+        "reply_format": "json_object",
+    },
+}
+
+
+class LLMRecipe(Recipe):
+    name: str = "llm"
+    preset: Literal["gpt-4o-mini", "llama-3.3-70b"] | None = None
+    url: str = "http://127.0.0.1:8080/v1"  # where llama-server listens unless told otherwise
+    model: str = "default"
+    key_variable: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")  # its name, never the key itself
+    allow_remote: bool = False
+    reply_format: Literal["json_schema", "json_object"] = "json_schema"
+    dataset: str = "records"  # what the prompt calls the table
+    batch_size: PositiveInt = 32  # real rows in a prompt, and new rows asked of it
+    temperature: float = Field(1.0, ge=0, le=2)
+    summary_statistics: bool = True
+    max_tokens: PositiveInt | None = None
+    retries: NonNegativeInt = 5  # after an invalid reply, and again after a busy or silent server
+    concurrency: int = Field(4, ge=1, le=64)
+    timeout: PositiveFloat = 600.0  # seconds for one reply
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, given: Any) -> Any:
+        return {**PRESETS.get(str(given.get("preset")), {}), **given} if isinstance(given, Mapping) else given
+
+    @field_validator("url")
+    @classmethod
+    def _plain_url(cls, url: str) -> str:
+        # Narrow on purpose: every parser must find the same host in it, and it goes into stored files.
+        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[\w.~/-]*)?", url, re.ASCII):
+            raise ValueError("must look like http://127.0.0.1:8080/v1, with no password and no query")
+        urlsplit(url).port  # noqa: B018 (raises if the port or an IPv6 address is invalid)
+        return url
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    def key(self) -> str | None:
+        """Only from a variable that the recipe names, so that no server gets a key meant for another."""
+        if self.key_variable is None:
+            return None
+        if not re.fullmatch(r"[!-~]+", key := os.environ.get(self.key_variable, "").strip()):
+            raise InputError(f"set the environment variable {self.key_variable} to your key for {self.host}")
+        return key
+
+    def check(self, schema: Schema) -> None:
+        if not (self.on_loopback or self.allow_remote):
+            raise InputError(
+                f"the llm generator puts real training rows in its prompts, and {self.host} is not this "
+                "machine: whoever runs it could read and keep them. If the rows may go there, set "
+                "generator.allow_remote to true."
+            )
+        require_extra("llm", "openai")
+        self.key()

@@ -1,0 +1,73 @@
+"""SMOTE (Chawla et al., 2002) over all classes, on mixed columns."""
+
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from raytab.errors import InputError
+from raytab.generators.base import NO_JOURNAL, Journal, Recipe
+from raytab.generators.rows import KeepsRows
+from raytab.neighbors import nearest
+from raytab.settings import unknown
+from raytab.tables import Schema, Table
+from raytab.tables.embedding import Embedding
+
+
+class SmoteRecipe(Recipe):
+    name: str = "smote"
+    target: str | None = None  # the class column; by default the last
+    neighbors: PositiveInt = 5
+    alpha: float | None = Field(0.5, ge=0, le=1)  # how far toward the neighbour; None draws it uniformly
+
+    def check(self, schema: Schema) -> None:
+        if self.target is not None and self.target not in schema.names:
+            raise InputError(f"generator.target: {unknown('column', self.target, schema.names)}")
+
+    def classes(self, table: Table) -> np.ndarray:
+        """A class for each row. A numeric target is cut at its median, and a missing one is a class."""
+        position = -1 if self.target is None else table.schema.names.index(self.target)
+        values = table.values[:, position]
+        missing = np.isnan(values)
+        if not table.schema.features[position].categorical and not missing.all():
+            median = np.nanmedian(values)
+            values = values > median if median < np.nanmax(values) else values == median
+        return np.where(missing, -1, values)
+
+
+class Smote(KeepsRows):
+    recipe_class = SmoteRecipe
+    recipe: SmoteRecipe
+
+    @cached_property
+    def _neighbors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's nearest others in its class, and how many it has. One that has none gets itself."""
+        points, classes = Embedding.fit(self.table)(self.table), self.recipe.classes(self.table)
+        rows = np.arange(len(points))
+        neighbors = np.tile(rows[:, None], min(self.recipe.neighbors, len(rows)))
+        counts = np.zeros_like(rows)
+        for label in np.unique(classes):
+            members = rows[classes == label]
+            # The nearest is the row itself, or a duplicate that can stand for it.
+            others = nearest(points[members], points[members], self.recipe.neighbors + 1).index[:, 1:]
+            neighbors[members, : others.shape[1]] = members[others]
+            counts[members] = others.shape[1]
+        return neighbors, counts
+
+    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        rng = np.random.default_rng(seed)
+        neighbors, counts = self._neighbors
+        if alone := int((counts == 0).sum()):
+            journal.warn(
+                f"SMOTE copies a row that is alone in its class, as {alone} of the training rows are. "
+                "generator.target names the class column."
+            )
+        origins = rng.integers(len(self.table), size=rows)  # which draws classes by their frequency
+        start = self.table.values[origins]
+        end = self.table.values[neighbors[origins, rng.integers(counts[origins].clip(min=1))]]
+        alpha = rng.random((rows, 1)) if self.recipe.alpha is None else self.recipe.alpha
+        between = start + alpha * (end - start)
+        between = np.where([column.whole for column in self.schema.features], between.round(), between)
+        # Nothing lies between two labels, or between a number and a missing one.
+        either = np.where(rng.random(start.shape) < alpha, end, start)
+        return Table(self.schema, np.where(self.schema.categorical | np.isnan(between), either, between))

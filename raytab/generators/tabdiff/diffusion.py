@@ -1,0 +1,50 @@
+"""The forward process, and the errors that the denoiser makes in undoing it."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from raytab.generators.tabdiff.network import Denoiser
+from raytab.generators.tabdiff.recipe import TabDiffRecipe
+from raytab.generators.tabdiff.schedule import Schedules
+
+_GUMBEL_TEMPERATURE = 0.01
+_EDGE = 1e-6  # keeps t and uniform draws clear of log 0
+
+
+class Diffusion(nn.Module):
+    def __init__(self, recipe: TabDiffRecipe, numeric: int, labels: Sequence[int], seed: int) -> None:
+        super().__init__()
+        self.denoiser = Denoiser(recipe, numeric, labels, seed)
+        self.schedules = Schedules(numeric, len(labels), recipe.learn_schedules)
+
+    def errors(
+        self, numbers: Tensor, codes: Tensor, t: Tensor, epsilon: Tensor, masked: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The error in ε of each number, and −ln p of each masked cell's label, 0 where it is not masked."""
+        sigma = self.schedules.sigma(t)
+        denoised, logits = self.denoiser(numbers + sigma * epsilon, codes, masked, t, sigma)
+        log_chances = [
+            block.log_softmax(dim=0).gather(0, code[None]) for block, code in zip(logits, codes.T, strict=True)
+        ]
+        surprise = -torch.cat(log_chances).T * masked.detach() if logits else masked
+        return (numbers - denoised) / sigma, surprise
+
+    def losses(self, numbers: Tensor, codes: Tensor, rng: torch.Generator) -> Tensor:
+        """The numeric and the categorical loss, with a time drawn for each row."""
+        t = torch.rand(len(numbers), 1, generator=rng, device=rng.device).clamp_(min=_EDGE)
+        epsilon = torch.randn(numbers.shape, generator=rng, device=rng.device)
+        error, surprise = self.errors(numbers, codes, t, epsilon, draw_mask(self.schedules.masking(t), rng))
+        cells = (
+            (1 + self.schedules.sigma(t) ** 2) * error**2,
+            self.schedules.masked_weight(t) * surprise,
+        )
+        return torch.stack([part.sum() / max(part.numel(), 1) for part in cells])
+
+
+def draw_mask(chance: Tensor, rng: torch.Generator) -> Tensor:
+    """Straight-through Gumbel-softmax, which over two outcomes is a sigmoid under logistic noise."""
+    u = torch.rand(chance.shape, generator=rng, device=rng.device)
+    soft = torch.sigmoid((chance.logit() - u.logit(_EDGE)) / _GUMBEL_TEMPERATURE)
+    return (u < chance).float() + (soft - soft.detach())

@@ -1,0 +1,107 @@
+"""A fitted TabDiff."""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from raytab.devices import best_device
+from raytab.errors import RunError
+from raytab.generators.base import NO_JOURNAL, Denoising, Generator, Journal, State, Training
+from raytab.generators.layers import load_weights, weights_of
+from raytab.generators.tabdiff.codec import MixedCodec, label_counts
+from raytab.generators.tabdiff.diffusion import Diffusion
+from raytab.generators.tabdiff.recipe import TabDiffRecipe
+from raytab.generators.tabdiff.sampler import Sampler
+from raytab.generators.tabdiff.training import Trainer
+from raytab.seeds import derive_seed
+from raytab.tables import Schema, Table
+
+_CHUNK_ROWS = {"cpu": 512, "cuda": 10_000}
+_REDRAWS = 3
+# Time is continuous, and the attacks see it in this many slices. Their timesteps 3 to 9 then have σ from
+# 0.03 to 1 and a sixth to a half of the labels masked: enough noise to matter, too little to hide the row.
+_TIMESTEPS = 20
+
+
+class TabDiff(Generator, Denoising):
+    recipe_class = TabDiffRecipe
+    fine_tunes = True
+    recipe: TabDiffRecipe
+
+    def __init__(self, recipe: TabDiffRecipe, codec: MixedCodec, seed: int) -> None:
+        self.recipe, self.codec, self.schema = recipe, codec, codec.gaussian.schema
+        self.device = best_device()
+        self._discrete = torch.tensor(codec.discrete, device=self.device)
+        numeric = int((~codec.discrete).sum())
+        self.diffusion = Diffusion(recipe, numeric, label_counts(self.schema), seed).to(self.device)
+
+    @classmethod
+    def fit(cls, recipe: TabDiffRecipe, table: Table, training: Training) -> Self:
+        if training.parent:  # with its transform, under which alone its weights mean anything
+            model = cls.restore(recipe, table.schema, training.parent.state())
+            model.codec = model.codec.seeing(table)
+        else:
+            model = cls(recipe, MixedCodec.fit(table), derive_seed(training.seed, "weights"))
+        numbers, codes = model._split(model.encode(table))
+        Trainer(model.diffusion, recipe, numbers, codes.long(), training).run()
+        return model
+
+    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        rng = torch.Generator(self.device).manual_seed(seed)
+        x = self._denoise(rows, rng)
+        for _ in range(_REDRAWS):
+            if (lost := ~x.isfinite().all(dim=1)).any():
+                x[lost] = self._denoise(int(lost.sum()), rng)
+        if not x.isfinite().all():
+            raise RunError("sampling diverged. Raise generator.epochs or lower generator.learning_rate.")
+        return self.codec.decode(x.cpu().numpy())
+
+    def _denoise(self, rows: int, rng: torch.Generator) -> Tensor:
+        seen = torch.tensor(self.codec.seen, device=self.device)
+        samplers = (
+            Sampler(self.diffusion, seen, len(chunk), rng)
+            for chunk in torch.arange(rows).split(_CHUNK_ROWS[self.device.type])
+        )
+        return torch.cat([self._join(*sampler.run(self.recipe.sampling_steps)) for sampler in samplers])
+
+    @property
+    def timesteps(self) -> int:
+        return _TIMESTEPS
+
+    def encode(self, table: Table) -> Tensor:
+        return torch.from_numpy(self.codec.encode(table)).to(self.device)
+
+    @torch.no_grad()
+    def residuals(self, x: Tensor, noise: Tensor, t: int) -> Tensor:
+        """A label is masked when its noise is in the lowest m(t) of the normal distribution.
+
+        Its residual is then √(−ln p) and otherwise 0, so that squared residuals are losses in every column.
+        """
+        time = torch.full((1, 1), (t + 0.5) / _TIMESTEPS, device=self.device)
+        chance = self.diffusion.schedules.masking(time)
+        parts = []
+        for rows in x.split(max(_CHUNK_ROWS[self.device.type] // len(noise), 1)):
+            numbers, codes = self._split(rows.repeat_interleave(len(noise), dim=0))
+            epsilon, label_noise = self._split(noise.repeat(len(rows), 1))
+            masked = (torch.special.ndtr(label_noise) < chance).float()
+            error, surprise = self.diffusion.errors(numbers, codes.long(), time, epsilon, masked)
+            parts.append(self._join(error, surprise.sqrt()))
+        return torch.cat(parts).view(len(x), *noise.shape)
+
+    def _split(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return x[:, ~self._discrete], x[:, self._discrete]
+
+    def _join(self, numeric: Tensor, discrete: Tensor) -> Tensor:
+        x = numeric.new_empty(len(numeric), len(self._discrete))
+        x[:, ~self._discrete], x[:, self._discrete] = numeric, discrete.float()
+        return x
+
+    def state(self) -> State:
+        return State({**weights_of(self.diffusion), **self.codec.arrays()})
+
+    @classmethod
+    def restore(cls, recipe: TabDiffRecipe, schema: Schema, state: State) -> Self:
+        model = cls(recipe, MixedCodec.restore(schema, state), seed=0)
+        load_weights(model.diffusion, state.arrays)
+        return model

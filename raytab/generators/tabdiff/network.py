@@ -1,0 +1,70 @@
+"""The denoiser: a token for each column, a transformer, an MLP, a second transformer, and heads."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from raytab.generators.layers import linear, mlp, uniform
+from raytab.generators.tabdiff.recipe import TabDiffRecipe
+from raytab.generators.tabdiff.schedule import FIXED_RHO, power_mean
+from raytab.generators.tabdiff.transformer import transformer
+
+
+class Denoiser(nn.Module):
+    starts: Tensor  # of each discrete column's labels among all labels
+    frequencies: Tensor
+
+    def __init__(self, recipe: TabDiffRecipe, numeric: int, labels: Sequence[int], seed: int) -> None:
+        super().__init__()
+        rng = torch.Generator().manual_seed(seed)
+        token, width, columns = recipe.token_width, recipe.embedding, numeric + len(labels)
+        self.numeric, self.labels = numeric, list(labels)
+        self.register_buffer("starts", torch.tensor([0, *labels]).cumsum(0)[:-1], persistent=False)
+        frequencies = 10_000 ** -(torch.arange(width // 2) / (width // 2))
+        self.register_buffer("frequencies", frequencies, persistent=False)
+
+        # Kaiming-uniform with a = √5 comes to this bound.
+        self.number_tokens = uniform((token, numeric, 1), token**-0.5, rng)
+        self.label_tokens = uniform((token, sum(labels)), token**-0.5, rng)
+        self.mask_tokens = uniform((token, len(labels), 1), token**-0.5, rng)
+        self.column_bias = uniform((token, columns, 1), token**-0.5, rng)
+        self.encoder = transformer(token, recipe.feed_forward, recipe.transformer_layers, rng)
+        self.project = linear(token * columns, width, rng)
+        self.time = mlp((width, width, width), nn.SiLU, rng)
+        self.trunk = mlp((width, *recipe.layers, token * columns), nn.SiLU, rng)
+        self.decoder = transformer(token, recipe.feed_forward, recipe.transformer_layers, rng)
+        self.number_heads = uniform((token, numeric, 1), _xavier(token, numeric), rng)
+        self.label_heads = nn.ParameterList(uniform((n, token), _xavier(token, n), rng) for n in labels)
+        self.label_bias = uniform((sum(labels), 1), token**-0.5, rng)
+
+    def forward(
+        self, numbers: Tensor, codes: Tensor, masked: Tensor, t: Tensor, sigma: Tensor
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The clean numbers under EDM preconditioning, and labels × rows logits for each discrete column.
+
+        `masked` is 1 where a code is hidden and 0 elsewhere. `t` and `sigma` may have one row for all.
+        """
+        scale = (1 + sigma**2).rsqrt()
+        tokens = self.encoder(self._tokenize(numbers * scale, codes, masked))
+        angles = power_mean(t, FIXED_RHO).log() / 4 * self.frequencies
+        time = self.time(torch.cat([angles.sin(), angles.cos()], dim=1))
+        h = self.trunk(self.project(tokens.flatten(0, 1).T) + time)
+        tokens = self.decoder(h.T.contiguous().view(tokens.shape))
+
+        number_tokens, label_tokens = tokens.split([self.numeric, len(self.labels)], dim=1)
+        predicted = (number_tokens * self.number_heads).sum(dim=0).T
+        heads = zip(self.label_bias.split(self.labels or 1), self.label_heads, label_tokens.unbind(1), strict=False)
+        return numbers * scale**2 + sigma * scale * predicted, [torch.addmm(*head) for head in heads]
+
+    def _tokenize(self, numbers: Tensor, codes: Tensor, masked: Tensor) -> Tensor:
+        shown = self.label_tokens.index_select(1, (codes + self.starts).T.flatten())
+        # A blend and not a lookup, so that the gradient reaches the masking schedule.
+        hidden = masked.T.contiguous()
+        labels = shown.view(len(shown), *hidden.shape) * (1 - hidden) + self.mask_tokens * hidden
+        return torch.cat([self.number_tokens * numbers.T.contiguous(), labels], dim=1) + self.column_bias
+
+
+def _xavier(inputs: int, outputs: int) -> float:
+    """The uniform bound at gain 1/√2."""
+    return (3 / (inputs + outputs)) ** 0.5

@@ -1,0 +1,108 @@
+"""TVAE (Xu et al., 2019, section 4.5): a variational autoencoder over mode-normalised rows."""
+
+from typing import ClassVar, Self
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from raytab.devices import best_device
+from raytab.generators.base import NO_JOURNAL, Generator, Journal, State, Training
+from raytab.generators.epochs import EpochRecipe, Progress
+from raytab.generators.layers import load_weights, mlp, mlp_flops, weights_of
+from raytab.generators.modes import ModeCodec, width_bound
+from raytab.seeds import derive_rng, derive_seed
+from raytab.tables import Schema, Table
+
+_SPREAD_LIMITS = (0.01, 1.0)  # without a floor, a constant offset's likelihood has no maximum
+_CHUNK_ROWS = 10_000
+
+
+class TVAERecipe(EpochRecipe):
+    step_budget: ClassVar[int] = 20_000
+
+    name: str = "tvae"
+    embedding: PositiveInt = 128
+    layers: tuple[PositiveInt, ...] = Field((128, 128), min_length=1)  # of the encoder; the decoder mirrors it
+    loss_factor: PositiveFloat = 2.0  # the weight of reconstruction against the KL term
+    weight_decay: NonNegativeFloat = 1e-5
+    max_modes: int = Field(10, ge=1, le=100)
+
+    def training_flops(self, rows: int, schema: Schema) -> float:
+        return 6 * self.epochs_for(rows) * self.sampling_flops(rows, schema)
+
+    def sampling_flops(self, rows: int, schema: Schema) -> float:
+        return rows * mlp_flops((width_bound(schema, self.max_modes), *self.layers, self.embedding))
+
+
+class Decoder(nn.Module):
+    def __init__(self, recipe: TVAERecipe, codec: ModeCodec, rng: torch.Generator) -> None:
+        super().__init__()
+        self.layers = mlp((recipe.embedding, *reversed(recipe.layers), codec.width), nn.ReLU, rng)
+        self.spread = nn.Parameter(torch.full((len(codec.numeric),), 0.1))  # the paper's δ
+
+
+class TVAE(Generator):
+    recipe_class = TVAERecipe
+    recipe: TVAERecipe
+
+    def __init__(self, recipe: TVAERecipe, codec: ModeCodec, seed: int) -> None:
+        self.recipe, self.codec, self.schema = recipe, codec, codec.schema
+        self.device = best_device()
+        self.decoder = Decoder(recipe, codec, torch.Generator().manual_seed(seed)).to(self.device)
+
+    @classmethod
+    def fit(cls, recipe: TVAERecipe, table: Table, training: Training) -> Self:
+        codec = ModeCodec.fit(table, recipe.max_modes, derive_seed(training.seed, "mixtures"))
+        model = cls(recipe, codec, derive_seed(training.seed, "decoder"))
+        model._train(table, training)
+        return model
+
+    def _train(self, table: Table, training: Training) -> None:
+        recipe, device = self.recipe, self.device
+        encoded = self.codec.encode(table, derive_rng(training.seed, "modes"))
+        offsets, choices = (torch.tensor(part, device=device) for part in encoded)
+        initial = torch.Generator().manual_seed(derive_seed(training.seed, "encoder"))
+        encoder = mlp((self.codec.width, *recipe.layers, 2 * recipe.embedding), nn.ReLU, initial)
+        both = nn.ModuleList([encoder, self.decoder]).to(device)
+        optimizer = torch.optim.Adam(
+            both.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+        )
+        rng = torch.Generator(device).manual_seed(derive_seed(training.seed, "batches"))
+        for _ in Progress(both, [optimizer], rng).epochs(recipe.epochs_for(len(table)), training.journal):
+            for rows in torch.randperm(len(table), generator=rng, device=device).split(recipe.batch_size):
+                optimizer.zero_grad()
+                self.loss(encoder, offsets[rows], choices[rows], rng).backward()
+                optimizer.step()
+                self.decoder.spread.detach().clamp_(*_SPREAD_LIMITS)
+
+    def loss(self, encoder: nn.Module, offsets: Tensor, choices: Tensor, rng: torch.Generator) -> Tensor:
+        """The negative evidence lower bound of a row, up to a constant."""
+        mean, log_variance = encoder(self.codec.vectors(offsets, choices)).chunk(2, dim=1)
+        deviation = (log_variance / 2).exp()
+        z = mean + deviation * torch.randn(mean.shape, generator=rng, device=self.device)
+        predicted, logits = self.codec.split(self.decoder.layers(z))
+        spread = self.decoder.spread
+        error = (((offsets - predicted.T) / spread).square() / 2 + spread.log()).sum()
+        for block, chosen in zip(logits, choices.T, strict=True):
+            error = error - block.log_softmax(dim=0).gather(0, chosen[None]).sum()
+        divergence = (mean.square() + deviation.square() - 1 - log_variance).sum() / 2
+        return (self.recipe.loss_factor * error + divergence) / len(choices)
+
+    @torch.no_grad()
+    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        rng = torch.Generator(self.device).manual_seed(seed)
+        parts = []
+        for chunk in torch.arange(rows).split(_CHUNK_ROWS):
+            z = torch.randn(len(chunk), self.recipe.embedding, generator=rng, device=self.device)
+            parts.append(self.codec.draw(self.decoder.layers(z), rng, self.decoder.spread))
+        return Table.concat(parts)
+
+    def state(self) -> State:
+        return State({**weights_of(self.decoder), **self.codec.arrays()})
+
+    @classmethod
+    def restore(cls, recipe: TVAERecipe, schema: Schema, state: State) -> Self:
+        model = cls(recipe, ModeCodec.restore(schema, state), seed=0)
+        load_weights(model.decoder, state.arrays)
+        return model
