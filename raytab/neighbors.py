@@ -5,7 +5,6 @@ Nothing here holds a whole distance matrix.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import torch
@@ -15,7 +14,8 @@ from raytab.devices import best_device
 
 _CHUNK_CELLS = {"cpu": 2**22, "cuda": 2**28}
 _SPARE = 8
-_TREE_COLUMNS = 12
+TREE_COLUMNS = 12
+_TREE_LABELS = 128
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,36 @@ class Neighbors:
     index: np.ndarray
 
 
-def nearest(queries: np.ndarray, rows: np.ndarray, k: int, norm: Literal[1, 2] = 2) -> Neighbors:
+def nearest(queries: np.ndarray, rows: np.ndarray, k: int) -> Neighbors:
     """The `k` nearest `rows` to each query, or all of them if there are fewer. A copy is at exactly 0."""
     k = min(k, len(rows))
     # One-hot rows have one entry a column however wide they are, and trees do well on few columns.
-    if best_device().type == "cpu" and np.count_nonzero(rows) <= _TREE_COLUMNS * len(rows):
-        return _search_tree(queries, rows, k, norm)
-    return _search_chunks(queries, rows, k, norm)
+    if best_device().type == "cpu" and np.count_nonzero(rows) <= TREE_COLUMNS * len(rows):
+        return _search_tree(queries, rows, k, norm=2)
+    return _search_chunks(queries, rows, k)
+
+
+def nearest_mixed(queries: np.ndarray, rows: np.ndarray, categorical: np.ndarray, k: int) -> np.ndarray:
+    """The `k` least distances, as the sum of |difference| over numbers plus the count of differing codes."""
+    k = min(k, len(rows))
+    vocabulary = [np.unique(np.concatenate([queries[:, j], rows[:, j]])) for j in np.flatnonzero(categorical)]
+    if best_device().type == "cpu" and len(categorical) <= TREE_COLUMNS and sum(map(len, vocabulary)) <= _TREE_LABELS:
+
+        def one_hot(points: np.ndarray) -> np.ndarray:
+            codes = zip(points[:, categorical].T, vocabulary, strict=True)
+            return np.hstack([points[:, ~categorical], *((column[:, None] == labels) / 2 for column, labels in codes)])
+
+        return _search_tree(one_hot(queries), one_hot(rows), k, norm=1).distance
+    kinds = [
+        (_tensor(queries[:, columns]), _tensor(rows[:, columns]), norm)
+        for columns, norm in ((~categorical, 1), (categorical, 0))
+        if columns.any()
+    ]
+    distance = np.empty((len(queries), k))
+    for part in _chunks(queries, rows):
+        chunk, *other = (torch.cdist(x[part], y, p=norm) for x, y, norm in kinds)
+        distance[part] = sum(other, chunk).topk(k, largest=False).values.cpu()
+    return distance
 
 
 def count_within(queries: np.ndarray, rows: np.ndarray, radius: float) -> np.ndarray:
@@ -64,15 +87,14 @@ def _search_tree(queries: np.ndarray, rows: np.ndarray, k: int, norm: int) -> Ne
     return Neighbors(distance, index)
 
 
-def _search_chunks(queries: np.ndarray, rows: np.ndarray, k: int, norm: int) -> Neighbors:
+def _search_chunks(queries: np.ndarray, rows: np.ndarray, k: int) -> Neighbors:
     """Fast float32 distances pick a shortlist, whose distances are then taken directly."""
     exact = torch.tensor(rows, device=best_device())
-    rough = _squared_distances(queries, rows) if norm == 2 else _manhattan_distances(queries, rows)
     distance, index = np.empty((len(queries), k)), np.empty((len(queries), k), dtype=np.int64)
-    for part, chunk in rough:
+    for part, chunk in _squared_distances(queries, rows):
         shortlist = chunk.topk(min(k + _SPARE, len(rows)), largest=False, sorted=False).indices
         gaps = exact[shortlist].sub_(torch.tensor(queries[part, None], device=exact.device, dtype=exact.dtype))
-        best = torch.linalg.vector_norm(gaps, ord=norm, dim=2).topk(k, largest=False)
+        best = torch.linalg.vector_norm(gaps, dim=2).topk(k, largest=False)
         distance[part], index[part] = best.values.cpu(), shortlist.gather(1, best.indices).cpu()
     return Neighbors(distance, index)
 
@@ -95,8 +117,3 @@ def _squared_distances(queries: np.ndarray, rows: np.ndarray) -> Iterator[tuple[
     buffer = x.new_empty(len(x[next(_chunks(queries, rows))]), len(y))
     for part in _chunks(queries, rows):
         yield part, torch.mm(x[part], y.T, out=buffer[: len(x[part])])
-
-
-def _manhattan_distances(queries: np.ndarray, rows: np.ndarray) -> Iterator[tuple[slice, torch.Tensor]]:
-    x, y = _tensor(queries), _tensor(rows)
-    return ((part, torch.cdist(x[part], y, p=1)) for part in _chunks(queries, rows))

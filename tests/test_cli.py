@@ -118,7 +118,7 @@ def interrupt(command, out, how):
     finally:
         if driver.poll() is None:
             driver.kill()
-    assert not [process for process in psutil.wait_procs(family, timeout=60)[1] if process.status() != "zombie"]
+    assert not [process for process in psutil.wait_procs(family, timeout=10)[1] if process.status() != "zombie"]
     return driver.returncode, scratch
 
 
@@ -126,11 +126,10 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes_to_the_same_scores(job,
     status, scratch = interrupt(job(tmp_path / "stopped"), tmp_path / "stopped", signal.SIGINT)
     assert status == 130 and not scratch.exists()
     _, scratch = interrupt(job(tmp_path / "killed"), tmp_path / "killed", signal.SIGKILL)
-    assert not (tmp_path / "killed/result.json").exists()
+    assert not scratch.exists() and not (tmp_path / "killed/result.json").exists()
     for out in ("killed", "undisturbed"):
         finished = subprocess.run(job(tmp_path / out), capture_output=True, text=True)
         assert finished.returncode == 0, finished.stderr
         assert all(line.endswith("%") for line in finished.stderr.splitlines()), "Ray's logs got through"
-    assert not scratch.exists()
     resumed, undisturbed = (pd.read_parquet(tmp_path / out / "scores.parquet") for out in ("killed", "undisturbed"))
     pd.testing.assert_frame_equal(resumed, undisturbed, check_exact=True)

@@ -13,11 +13,10 @@ def points(request):
     return np.vstack([rows[:50], 100 + rng.normal(size=(1100, request.param))], dtype=np.float32), rows
 
 
-@pytest.mark.parametrize("norm", [1, 2])
 @pytest.mark.parametrize("k", [1, 25, 5000])
-def test_nearest_matches_a_whole_matrix(points, norm, k):
-    matrix = cdist(*points, "minkowski", p=norm)
-    found = nearest(*points, k, norm)
+def test_nearest_matches_a_whole_matrix(points, k):
+    matrix = cdist(*points)
+    found = nearest(*points, k)
     np.testing.assert_allclose(found.distance, np.sort(matrix)[:, :k], rtol=1e-5)
     np.testing.assert_allclose(np.take_along_axis(matrix, found.index, 1), found.distance, rtol=1e-5)
     assert (found.distance[:50, 0] == 0).all()

@@ -28,7 +28,7 @@ def seeded_mlp(widths: list[int], activation: type[nn.Module], seed: int) -> nn.
         layers += [nn.utils.skip_init(nn.Linear, inputs, outputs), activation()]
         for parameter in layers[-2].parameters():
             nn.init.uniform_(parameter, -(inputs**-0.5), inputs**-0.5, rng)
-    return nn.Sequential(*layers[:-1], nn.Flatten(0))
+    return nn.Sequential(*layers[:-1])
 
 
 class Classifier(Attack):
@@ -69,7 +69,7 @@ class Logan(Attack):
         for _ in range(min(self.epochs * max(map(len, sides)) // half, self.max_steps)):
             batch = torch.cat([side[torch.randint(len(side), (half,), generator=rng)] for side in sides])
             optimizer.zero_grad()
-            nn.functional.binary_cross_entropy_with_logits(network(batch), labels).backward()
+            nn.functional.binary_cross_entropy_with_logits(network(batch)[:, 0], labels).backward()
             optimizer.step()
         with torch.no_grad():
-            return network(candidates).cpu().numpy()
+            return network(candidates)[:, 0].cpu().numpy()

@@ -84,7 +84,7 @@ class Evidence:
             synthetic=self.target.synthetic if "synthetic" in needs else None,
             model=self.target.model if "weights" in needs else None,
         )
-        given = {name: value for name, value in self.given.items() if name in (*needs, "lab")}
+        given = {name: value for name, value in self.given.items() if name in (*needs, "lab", "all_candidates")}
         return replace(self, target=target, given=given)
 
     def adding(self, **given: Any) -> "Evidence":
@@ -96,7 +96,11 @@ class Evidence:
 
     @property
     def synthetic(self) -> Table:
-        rows = _declared("synthetic", self.target.synthetic)
+        return self.rows_of(self.target)
+
+    def rows_of(self, release: Release) -> Table:
+        """The synthetic rows of the target or of a shadow."""
+        rows = _declared("synthetic", release.synthetic)
         return rows if isinstance(rows, Table) else self.lab.rows(rows)
 
     @property
@@ -107,6 +111,11 @@ class Evidence:
     @property
     def shadows(self) -> list[Shadow]:
         return _declared("shadows", self.given.get("shadows"))
+
+    @property
+    def all_candidates(self) -> list[Table]:
+        """Every target's, so that models which train on candidates can serve the whole job."""
+        return self.given.get("all_candidates", [self.candidates])
 
     @property
     def recipe(self) -> Recipe | None:

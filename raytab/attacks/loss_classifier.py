@@ -27,24 +27,30 @@ class ClassifierSettings(Settings):
     batch_size: PositiveInt = 1000  # rounded to whole blocks
     learning_rate: PositiveFloat = 1e-4
     precision: Precision = "auto"
+    raw_losses: bool = False  # the paper's inputs; standardised logs learn more in few steps
 
 
 @dataclass(frozen=True)
 class LossClassifier:
-    """A 200-200 tanh network on standardised log losses."""
+    """A 200-200 tanh network."""
 
     network: nn.Sequential
     mean: Tensor
     std: Tensor
-    precision: Precision
+    settings: ClassifierSettings
 
     def logits(self, blocks: Sequence[Block]) -> Tensor:
         device = self.mean.device
-        dtype = hidden_dtype(self.precision, device)
-        x = torch.cat([_log_losses(block, device).sub_(self.mean).div_(self.std).to(dtype) for block in blocks])
+        dtype = hidden_dtype(self.settings.precision, device)
+        x = torch.cat([self._inputs(block).to(dtype) for block in blocks])
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-            hidden = self.network[:-2](x)
-        return self.network[-2:](hidden.float())
+            hidden = self.network[:-1](x)
+        return self.network[-1](hidden.float())[:, 0]
+
+    def _inputs(self, block: Block) -> Tensor:
+        if self.settings.raw_losses:
+            return torch.tensor(block(), device=self.mean.device)
+        return _log_losses(block, self.mean.device).sub_(self.mean).div_(self.std)
 
     @torch.no_grad()
     def score(self, blocks: Sequence[Block]) -> np.ndarray:
@@ -52,7 +58,7 @@ class LossClassifier:
 
     def copy_to(self, device: torch.device | str) -> "LossClassifier":
         network = copy.deepcopy(self.network).to(device)
-        return LossClassifier(network, self.mean.to(device), self.std.to(device), self.precision)
+        return LossClassifier(network, self.mean.to(device), self.std.to(device), self.settings)
 
 
 def fit_classifier(
@@ -64,7 +70,7 @@ def fit_classifier(
     spread = training[:: max(len(training) // _SCALING_BLOCKS, 1)]
     std, mean = torch.std_mean(torch.cat([_log_losses(block, device) for block, _ in spread]), dim=0)
     network = seeded_mlp([len(mean), 200, 200, 1], nn.Tanh, seed).to(device)
-    classifier = LossClassifier(network, mean, std.clamp(min=1e-6), settings.precision)
+    classifier = LossClassifier(network, mean, std.clamp(min=1e-6), settings)
     optimizer = torch.optim.Adam(network.parameters(), lr=settings.learning_rate, fused=True)
     best, best_success = classifier, -1.0
     for step in range(1, settings.steps + 1):

@@ -11,7 +11,7 @@ from raytab.errors import RunError
 from raytab.generators import Denoising
 from raytab.tables import Table
 
-_FLOOR = 1e-12
+_FLOOR = 1e-5  # smaller residuals are rounding
 
 
 def default_timesteps(total: int) -> tuple[int, ...]:
@@ -57,8 +57,9 @@ class ResidualStatistics(_Probe):
         return torch.cat([half, -half])
 
     def __call__(self, model: Denoising, rows: Table) -> np.ndarray:
-        parts = []
+        by_timestep = []
         for r in self._residuals(model, rows):
-            for statistic in (r.square().mean(dim=1), r.mean(dim=1).square()):
-                parts += [statistic, statistic.mean(dim=1, keepdim=True)]
-        return torch.hstack(parts).add_(_FLOOR).log_().cpu().numpy()
+            statistics = (r.square().mean(dim=1), r.mean(dim=1).square())
+            by_timestep.append(torch.hstack([x for s in statistics for x in (s, s.mean(dim=1, keepdim=True))]))
+        logs = torch.stack(by_timestep, dim=1).add_(_FLOOR).log_()
+        return torch.hstack([logs.flatten(1), logs.mean(dim=1)]).cpu().numpy()  # trees are poor at averaging

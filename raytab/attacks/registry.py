@@ -27,9 +27,14 @@ _CLASSES = {
     "residuals_white_box": "residuals:WhiteBox",
     "residuals_black_box": "residuals:BlackBox",
     "residuals_known_members": "residuals:KnownMembers",
+    "neighbors_known_members": "calibrated_neighbors:FromFiles",
+    "neighbors": "calibrated_neighbors:FromShadows",
+    "stacked_black_box": "stacked:BlackBox",
+    "stacked_white_box": "stacked:WhiteBox",
+    "ensemble": "ensemble:Ensemble",
 }
 BUILT_IN = {name: f"raytab.attacks.{path}" for name, path in _CLASSES.items()}
-_ON_REQUEST: dict[str, str] = {}
+_ON_REQUEST = {"ensemble": "trains 18 more models, so it runs on request (--attack default --attack ensemble)"}
 _UNLOCKED_BY: dict[Need, str] = {
     "weights": "a diffusion model's weights (--model)",
     "shadows": "shadow models (--generator)",

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from raytab.attacks.diffusion import DiffusionAttack, ThroughProxies
-from raytab.attacks.evidence import Evidence, Release, Shadow
+from raytab.attacks.evidence import Evidence, Release
 from raytab.attacks.lab import collect
 from raytab.attacks.probes import ResidualStatistics
-from raytab.attacks.signals import ShadowFitted, learn_from_known
+from raytab.attacks.signals import ShadowFitted, learn_from_known, masked_mean, other_shadows
 from raytab.seeds import derive_seed
 
 
@@ -37,25 +37,21 @@ class _Calibrated(_Residuals, ShadowFitted):
         features = []
         for release, panel in zip(releases, panels, strict=True):
             own, others = next(statistics), [next(statistics) for _ in panel]
-            features.append(np.hstack([own, own - mean_when_out(release, panel, others)]) if panel else own)
+            if panel:
+                expected = masked_mean(others, [~shadow.trained_on(release.candidates) for shadow in panel])
+                own = np.hstack([own, _with_unlearned(own - expected)])
+            else:
+                own = _with_unlearned(own)
+            features.append(np.hstack([release.candidates.values, own], dtype=np.float32))
         return features
 
     def passes_per_row(self) -> int:
         return (1 + self.calibrators) * super().passes_per_row()
 
 
-def other_shadows(evidence: Evidence, release: Release, most: int) -> list[Shadow]:
-    """Equally many for a shadow and for a target, so that their features are alike."""
-    shadows = evidence.shadows
-    start = next((index + 1 for index, shadow in enumerate(shadows) if shadow is release), 0)
-    return [shadows[(start + step) % len(shadows)] for step in range(min(most, len(shadows) - 1))]
-
-
-def mean_when_out(release: Release, panel: Sequence[Shadow], values: Sequence[np.ndarray]) -> np.ndarray:
-    """For each candidate, the mean over the shadows that did not train on it; NaN if they all did."""
-    out = np.array([~shadow.trained_on(release.candidates) for shadow in panel], dtype=np.float32)
-    with np.errstate(invalid="ignore"):
-        return np.einsum("sr,srf->rf", out, np.array(values)) / out.sum(axis=0)[:, None]
+def _with_unlearned(statistics: np.ndarray) -> np.ndarray:
+    """Members have lower residuals all round."""
+    return np.column_stack([statistics, -statistics.mean(axis=1)])
 
 
 class WhiteBox(_Calibrated):
@@ -76,4 +72,4 @@ class KnownMembers(_Residuals):
         statistics = evidence.once_for_target(
             repr(self), lambda: collect(evidence.lab.probe(self.probe(evidence), [request])[0])
         )
-        return learn_from_known(evidence, statistics, unlearned=-statistics.mean(axis=1))
+        return learn_from_known(evidence, _with_unlearned(statistics))

@@ -100,14 +100,14 @@ def _attempt(family: dict[str, Attack], challenge: Challenge) -> dict[str, Outco
             if "known_members" in attack.needs:
                 outcomes[name] = _score_in_folds(attack, evidence, challenge)
             else:
-                outcomes[name] = _checked_score(attack, evidence)
+                outcomes[name] = checked_score(attack, evidence)
         except Exception as error:  # one attack's failure is reported, and must not lose the others
             _log.debug("the attack %s failed", name, exc_info=True)
             outcomes[name] = str(error) if isinstance(error, RunError) else f"{type(error).__name__}: {error}"
     return outcomes
 
 
-def _checked_score(attack: Attack, evidence: Evidence) -> np.ndarray:
+def checked_score(attack: Attack, evidence: Evidence) -> np.ndarray:
     scores = np.array(attack.score(evidence), dtype=float)
     if scores.shape != (len(evidence.candidates),) or not np.isfinite(scores).all():
         raise RunError("it did not return one finite score for each candidate")
@@ -124,7 +124,7 @@ def _score_in_folds(attack: Attack, evidence: Evidence, challenge: Challenge) ->
     scores = np.empty(len(folds))
     for fold in np.unique(folds):
         known = np.where(folds < fold, challenge.is_member, UNKNOWN)
-        own = _checked_score(attack, evidence.adding(known_members=known))[folds == fold]
+        own = checked_score(attack, evidence.adding(known_members=known))[folds == fold]
         scores[folds == fold] = (rankdata(own) - 0.5) / len(own)  # each fold's model has its own scale
     return scores
 

@@ -137,6 +137,25 @@ def synthesize(
 
 
 @app.command()
+def midst(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder that holds train/ and the phase.")],
+    phase: Annotated[str, Option(metavar="dev|final", help="The releases to attack.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for tabddpm_N/prediction.csv.")],
+    attack: Annotated[str, Option(metavar="NAME", help="Any black-box attack.")] = "neighbors",
+    seed: o.Seed = None,
+    assignments: o.Set = None,
+    store: o.StoreAt = None,
+    address: o.Address = None,
+) -> None:
+    """Attack a phase of the MIDST challenge, with its train releases as shadows."""
+    from raytab.cli.midst import attack_phase
+
+    attack_phase(
+        folder, phase, out, o.overrides({"attacks": attack, "seed": seed, "assignments": assignments}), store, address
+    )
+
+
+@app.command()
 def report(folder: Annotated[Path, Argument(metavar="DIR", help="A job's output folder.")]) -> None:
     """Show a finished result, and write its report again."""
     from raytab.cli.display import show_result

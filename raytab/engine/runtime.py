@@ -5,12 +5,11 @@ off. The embedded one listens on loopback, needs a token, contacts nobody and le
 """
 
 import contextlib
-import fcntl
 import logging
 import os
 import secrets
-import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -18,6 +17,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from raytab.engine import janitor
 from raytab.errors import RunError
 
 _QUIET = {
@@ -64,6 +64,7 @@ def _joined(address: str) -> Iterator[None]:
 def _embedded() -> Iterator[None]:
     private = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "SPT_NOENV": "1",  # or a process that sets its title overwrites its environment, and the janitor's mark
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
@@ -83,7 +84,7 @@ def _embedded() -> Iterator[None]:
         try:
             # With this file in its home, the head does not ask which cloud it is on.
             (scratch / "ray_bootstrap_config.yaml").write_text("{}")
-            with _environment({"HOME": str(scratch)}):
+            with _environment({"HOME": str(scratch), janitor.MARK: str(scratch)}):
                 _init(
                     address="local",
                     include_dashboard=False,
@@ -105,21 +106,13 @@ def _init(**options: Any) -> None:
 
 @contextlib.contextmanager
 def _scratch_folder() -> Iterator[Path]:
-    """An owner-only home for Ray's logs and spilled rows. A lock tells live folders from a killed run's."""
-    parent = Path(tempfile.gettempdir())
-    if len(str(parent / _PREFIX)) + 8 > _LONGEST_SCRATCH_PATH:
-        parent = Path("/tmp")
-    for lock in parent.glob(f"{_PREFIX}*/in-use"):
-        with contextlib.suppress(OSError), lock.open() as abandoned:
-            fcntl.flock(abandoned, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if lock.stat().st_uid == os.getuid():
-                shutil.rmtree(lock.parent)
-    with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as folder,
-        Path(folder, "new").open("w") as held,
+    """An owner-only home for Ray's logs and spilled rows, which the janitor removes."""
+    fits = len(str(Path(tempfile.gettempdir(), _PREFIX))) + 8 <= _LONGEST_SCRATCH_PATH
+    folder = tempfile.mkdtemp(prefix=_PREFIX, dir=None if fits else "/tmp")
+    # In a session of its own, so that Ctrl-C does not reach it.
+    with subprocess.Popen(
+        [sys.executable, "-P", janitor.__file__, folder], stdin=subprocess.PIPE, start_new_session=True
     ):
-        fcntl.flock(held, fcntl.LOCK_EX)
-        Path(folder, "new").rename(Path(folder, "in-use"))  # visible to other runs only once it is locked
         yield Path(folder)
 
 

@@ -57,6 +57,7 @@ def stream_features(
     pipeline = ray.data.from_arrow([pa.table({"data": [place]}) for place in range(len(places))])
     pipeline.context.execution_options.preserve_order = True
     pipeline.context.enable_progress_bars = False
+    pipeline.context.raise_original_map_exception = True
     refs = pipeline.map_batches(make_features, batch_size=1, **options).materialize().to_arrow_refs()
     blocks: list[list[Block]] = [[] for _ in requests]
     for place, (ref, (index, _)) in enumerate(zip(refs, places, strict=True)):

@@ -19,8 +19,8 @@ class NormalQuantiles:
     knots: np.ndarray  # quantiles × columns
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> "NormalQuantiles":
-        levels = np.linspace(0, 1, np.clip(len(values) // 30, 10, 1000))
+    def fit(cls, values: np.ndarray, count: int | None = None) -> "NormalQuantiles":
+        levels = np.linspace(0, 1, count or int(np.clip(len(values) // 30, 10, 1000)))
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a column may be all NaN
             knots = np.nan_to_num(np.nanquantile(values, levels, axis=0))
         return cls(np.maximum.accumulate(knots.reshape(len(levels), -1)))
@@ -30,9 +30,12 @@ class NormalQuantiles:
         levels = np.linspace(0, 1, len(self.knots))
         shares = np.empty(values.shape)
         for j, (x, knots) in enumerate(zip(values.T, self.knots.T, strict=True)):
+            # A generator that works in float32 writes 14.600000381 for the repeated value 14.6.
+            slack = np.minimum(2e-7 * np.abs(x), 1e-5 * (knots[-1] - knots[0]))
+            low, high = x - slack, x + slack
             # Both directions, so that a repeated value lands in the middle of its run of knots.
-            middle = (np.interp(x, knots, levels) - np.interp(-x, -knots[::-1], -levels[::-1])) / 2
-            shares[:, j] = np.select([x <= knots[0], x >= knots[-1], np.isnan(x)], [0, 1, 0.5], middle)
+            middle = (np.interp(high, knots, levels) - np.interp(-low, -knots[::-1], -levels[::-1])) / 2
+            shares[:, j] = np.select([low <= knots[0], high >= knots[-1], np.isnan(x)], [0, 1, 0.5], middle)
         return ndtri(shares.clip(_TAIL, 1 - _TAIL))
 
     def inverse(self, normal: np.ndarray) -> np.ndarray:

@@ -105,6 +105,7 @@ class Case:
             release = Release(target.name, target.real.take(rows.index.to_numpy()), target.synthetic, target.model)
             evidence = Evidence(release, derive_seed(self.job.seed, "attacks"), given, shared)
             challenges.append(Challenge(evidence, rows["member"].to_numpy(), rows["person"].to_numpy()))
+        given["all_candidates"] = [challenge.evidence.candidates for challenge in challenges]
         return challenges
 
     @cached_property

@@ -86,5 +86,12 @@ class SynthesisJob(Settings):
     generator: AnyRecipe
 
 
+class MidstJob(Settings):
+    seed: NonNegativeInt = 0
+    attacks: str  # one
+    attack_settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    resources: Resources = Resources()
+
+
 def read_job(source: JobSource, overrides: Mapping[str, Any]) -> dict[str, Any]:
     return merge(merge({}, source if isinstance(source, Mapping) else read_yaml(Path(source))), overrides)

@@ -23,16 +23,16 @@ def test_there_are_at_least_thirteen():
 
 @pytest.mark.parametrize("name", MODEL_FREE)
 def test_a_copy_leaks_and_fresh_rows_do_not(name):
-    population = table_of(patients(1600))
+    population = table_of(patients(4000))
     train, holdout, reference, fresh = (population.take(slice(start, None, 4)) for start in range(4))
-    attack, labels = make_attack(name, {}), np.arange(800) < 400
+    attack, labels = make_attack(name, {"max_steps": 500} if name == "logan" else {}), np.arange(2000) < 1000
 
     def roc(synthetic):
         evidence = evidence_for(Table.concat([train, holdout]), synthetic, reference)
         return Roc.of(attack.score(evidence.only(attack.needs)), labels)
 
     assert roc(train).auc_interval(0.01)[0] > 0.5
-    assert roc(fresh).auc == pytest.approx(0.5, abs=0.06)
+    assert roc(fresh).auc == pytest.approx(0.5, abs=0.04)
 
 
 @pytest.mark.parametrize(

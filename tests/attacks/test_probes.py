@@ -50,7 +50,8 @@ def test_residual_statistics_match_a_naive_loop(trained):
     r = naive_residuals(trained, noise, 30)
     spread, pull = (r**2).mean(axis=0), r.mean(axis=0) ** 2
     expected = np.column_stack([spread, spread.mean(axis=1), pull, pull.mean(axis=1)])
-    np.testing.assert_allclose(np.exp(probe(in_precision(trained, "float32"), ROWS)), expected, rtol=1e-3, atol=1e-6)
+    features = probe(in_precision(trained, "float32"), ROWS)
+    np.testing.assert_allclose(np.exp(features), np.tile(expected + 1e-5, 2), rtol=1e-3, atol=1e-6)
 
 
 @pytest.mark.parametrize("total", [10, 100, 101, 499, 500, 4000])

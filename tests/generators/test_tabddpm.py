@@ -117,9 +117,17 @@ def test_samples_follow_the_table_and_fine_tuning_starts_from_the_parent():
     assert column_distances(TABLE, before).mean() < 0.1
     assert 0.1 < np.isnan(before.values[:, 2]).mean() < 0.3
     young = TABLE.take(TABLE.values[:, 0] < 45)
-    barely, tuned = (fit(table=young, parent=parent, steps=steps, learning_rate=5e-4) for steps in (1, 500))
+    barely = fit(table=young, parent=parent, steps=1, learning_rate=1e-7)
+    tuned = fit(table=young, parent=parent, steps=800)
     assert barely.sample(600, 0).values[:, 0].mean() > 50 > 40 > tuned.sample(600, 0).values[:, 0].mean()
     assert parent.sample(600, 0).digest == before.digest
+
+
+def test_an_untrained_model_says_that_it_diverges():
+    warnings = []
+    journal = type("Listening", (Journal,), {"warn": staticmethod(warnings.append)})()
+    fit(steps=1).sample(50, 0, journal)
+    assert "kept diverging" in warnings[0]
 
 
 def test_divergence_is_an_error():

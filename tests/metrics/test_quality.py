@@ -52,7 +52,7 @@ def test_utility_falls_when_columns_are_independent():
     frames = {"train": patients(500), "holdout": patients(500, 1), "fresh": patients(500, 2)}
     train, holdout, fresh, broken = tables(**frames, synthetic=scrambled(frames["train"]))
     good, bad = (measure_quality(train, holdout, synthetic, target=1, seed=0) for synthetic in (fresh, broken))
-    assert bad.shape == 1 and bad.pair_trends < good.pair_trends
+    assert bad.shape == 1 and bad.correlation_difference > 2 * good.correlation_difference
     assert bad.efficacy["weight"] < -0.25 < -0.12 < good.efficacy["weight"]
     assert len(good.downstream_auc) >= 5
     assert bad.downstream_auc["random_forest"] < 0.6 < 0.75 < good.downstream_auc["random_forest"]

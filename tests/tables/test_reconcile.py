@@ -78,10 +78,16 @@ def test_quantiles_match_scikit_learn(rows):
     values, others = np.nan_to_num(table_of(patients(2 * rows)).values).reshape(2, rows, -1)
     oracle = QuantileTransformer(n_quantiles=max(rows // 30, 10), output_distribution="normal").fit(values)
     ours = NormalQuantiles(oracle.quantiles_)
-    np.testing.assert_allclose(ours.forward(others), oracle.transform(others), atol=1e-6)
+    np.testing.assert_allclose(ours.forward(others), oracle.transform(others), atol=1e-5)
     normal = np.random.default_rng(0).normal(size=values.shape)
     np.testing.assert_allclose(ours.inverse(normal), oracle.inverse_transform(normal), atol=1e-6)
     np.testing.assert_allclose(NormalQuantiles.fit(values).knots[:, 1], oracle.quantiles_[:, 1], rtol=0.02)
+
+
+def test_a_repeated_value_is_the_same_after_float32():
+    values = np.array([[1.0], [30.0], *[[14.6]] * 50])
+    quantiles = NormalQuantiles.fit(values.astype(np.float32).astype(float))
+    assert quantiles.forward(values)[-1] == pytest.approx(0, abs=1e-4)
 
 
 def test_the_gaussian_codec_keeps_values_and_missingness():

@@ -18,7 +18,6 @@ from raytab.tables import Schema, Table
 from raytab.tables.quantiles import GaussianCodec, NormalQuantiles
 
 _PLAUSIBLE = 6.0  # a sample beyond this would invert to a training column's exact extreme
-_REDRAWS = 3
 
 
 class TabDDPM(Generator, Denoising):
@@ -48,20 +47,29 @@ class TabDDPM(Generator, Denoising):
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
         rng = torch.Generator(self.device).manual_seed(seed)
-        x = self._denoise(rows, rng)
-        for _ in range(_REDRAWS):
-            if (stray := ~(x.abs() <= _PLAUSIBLE).all(dim=1)).any():
-                x[stray] = self._denoise(int(stray.sum()), rng)
+        x = self.denoise(rows, rng)
+        for last in (False, False, True):
+            if stray := (~(x.abs() <= _PLAUSIBLE).all(dim=1)).nonzero()[:, 0].tolist():
+                x[stray] = self.denoise(len(stray), rng, guarded=last)
+        if len(stray) > rows / 100:
+            journal.warn(
+                f"{len(stray):,} of {rows:,} rows kept diverging and were clipped. Train the model for longer."
+            )
         if x.isnan().any():
             raise RunError("sampling diverged. Raise generator.steps or lower generator.learning_rate.")
         return self.codec.decode(x.cpu().numpy())
 
-    def _denoise(self, rows: int, rng: torch.Generator) -> Tensor:
-        """Ancestral sampling with variance β_t (Ho et al., 2020, Algorithm 2)."""
+    def denoise(self, rows: int, rng: torch.Generator, guarded: bool = False) -> Tensor:
+        """Ancestral sampling with variance β_t (Ho et al., 2020). `guarded` clips each step's estimate of x₀."""
         x = torch.randn(rows, self.codec.width, generator=rng, device=self.device)
-        beta, noise = self.schedule.beta.tolist(), self.schedule.noise.tolist()
+        beta, signal, noise = (
+            part.tolist() for part in (self.schedule.beta, self.schedule.signal, self.schedule.noise)
+        )
         for t in reversed(range(self.timesteps)):
-            x = x.sub_(self._predict(x, t), alpha=beta[t] / noise[t]).div_((1 - beta[t]) ** 0.5)
+            epsilon = self._predict(x, t)
+            if guarded:
+                epsilon.clamp_((x - _PLAUSIBLE * signal[t]) / noise[t], (x + _PLAUSIBLE * signal[t]) / noise[t])
+            x = x.sub_(epsilon, alpha=beta[t] / noise[t]).div_((1 - beta[t]) ** 0.5)
             if t:
                 x.add_(torch.randn(x.shape, generator=rng, device=self.device), alpha=beta[t] ** 0.5)
         return x

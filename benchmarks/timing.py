@@ -1,0 +1,29 @@
+"""What the benchmarks share."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+
+def data_folder() -> Path:
+    if not os.environ.get("RAYTAB_DATA"):
+        sys.exit("Set RAYTAB_DATA to the folder that holds midst/ and tables/.")
+    return Path(os.environ["RAYTAB_DATA"])
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def race(*contenders: Callable[[], object], rounds: int = 5) -> list[float]:
+    """Each one's best time after a warm-up. They take turns, so a busy spell slows them alike."""
+    times = [[seconds(work) for work in contenders] for _ in range(rounds + 1)]
+    return [min(own) for own in zip(*times[1:], strict=True)]

@@ -1,0 +1,68 @@
+"""One classifier, fitted on shadows, over every kind of signal that a threat model allows."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from raytab.attacks import model_free, residuals
+from raytab.attacks.calibrated_neighbors import FromShadows
+from raytab.attacks.evidence import Evidence, Release, Shadow
+from raytab.attacks.geometry import MAX_REFERENCE_ROWS
+from raytab.attacks.gower import gower_features
+from raytab.attacks.signals import ShadowFitted
+from raytab.generators.specs import Spec
+from raytab.tables import Table
+
+_MODEL_FREE = (
+    *(model_free.Dcr(), model_free.DcrDiff(), model_free.Density(), model_free.MonteCarlo()),
+    *(model_free.LocalNeighborhood(), model_free.Dpi(k=5), model_free.Dpi(k=20), model_free.GenLra(k=5)),
+    *(model_free.GenLra(k=200), model_free.Domias()),
+)
+
+
+class _Geometry(ShadowFitted):
+    """The Gower features, and the scores of the distance and density attacks."""
+
+    needs = ("synthetic", "reference", "shadows")
+
+    def compute(self, evidence: Evidence, releases: Sequence[Release]) -> list[np.ndarray]:
+        calls = []
+        for release in releases:
+            reference = evidence.reference
+            if isinstance(release, Shadow):  # its rows came from the reference, where a target's did not
+                unused = ~release.trained_on(reference) & ~np.isin(reference.row_keys, release.candidates.row_keys)
+                reference = reference.take(unused) if unused.sum() > 1 else reference
+            tables = release.candidates, evidence.rows_of(release), reference.take(slice(MAX_REFERENCE_ROWS))
+            calls.append(partial(_geometry_features, *tables))
+        return evidence.lab.gather(calls)
+
+
+def _geometry_features(candidates: Table, synthetic: Table, reference: Table) -> np.ndarray:
+    evidence = Evidence(Release("release", candidates, synthetic, None), 0, {"reference": reference})
+    scores = [attack.score(evidence) for attack in _MODEL_FREE]
+    return np.column_stack([gower_features(candidates, synthetic), *scores]).astype(np.float32)
+
+
+class BlackBox(ShadowFitted):
+    needs = ("synthetic", "reference", "shadows")
+    proxy_residuals: residuals.BlackBox = residuals.BlackBox()
+
+    def signals(self) -> list[ShadowFitted]:
+        """The last one's unlearned score is where the trees start."""
+        return [_Geometry(), self.proxy_residuals, FromShadows()]
+
+    def plan(self, evidence: Evidence) -> list[Spec]:
+        return [spec for signal in self.signals() for spec in signal.plan(evidence.only(signal.needs))]
+
+    def compute(self, evidence: Evidence, releases: Sequence[Release]) -> list[np.ndarray]:
+        parts = [signal.features(evidence, releases) for signal in self.signals()]
+        return [np.hstack(features) for features in zip(*parts, strict=True)]
+
+
+class WhiteBox(BlackBox):
+    needs = ("synthetic", "reference", "shadows", "weights")
+    own_residuals: residuals.WhiteBox = residuals.WhiteBox()
+
+    def signals(self) -> list[ShadowFitted]:
+        return [*super().signals(), self.own_residuals]
