@@ -30,9 +30,8 @@ def main(sizes: list[int]) -> None:
                 command += [f"--{role}", f"{folder}/{role}.csv"]
             start = time.perf_counter()
             _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-            print(
-                f"{rows:,} rows: {time.perf_counter() - start:.0f} s, {usage.ru_maxrss / 2**20:.2f} GiB, status {status}"
-            )
+            took = time.perf_counter() - start
+            print(f"{rows:,} rows: {took:.0f} s, {usage.ru_maxrss / 2**20:.2f} GiB, status {status}", flush=True)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,8 @@ def false_alarms(members: int) -> None:
             sys.exit(f"seed {seed}: {result.failed}")
         worst.append(result.worst_case)
     print(
-        f"{members} members, {len(result.attacks)} attacks: p < 0.05 in {sum(w.p_value < 0.05 for w in worst)} of {AUDITS} "
+        f"{members} members, {len(result.attacks)} attacks: p < 0.05 in "
+        f"{sum(w.p_value < 0.05 for w in worst)} of {AUDITS} "
         f"audits (chance allows {binom.isf(0.025, AUDITS, 0.05):.0f}), and the lower bound is over 0.5 in "
         f"{sum(w.auc_ci[0] > 0.5 for w in worst)}. Mean worst-case AUC {np.mean([w.auc for w in worst]):.3f}, "
         f"mean chance level {np.mean([w.chance_auc for w in worst]):.3f}."

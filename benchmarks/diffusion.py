@@ -85,7 +85,8 @@ def main() -> None:
             slow, fast = race(eager, ours)
             share = passes * model.recipe.pass_flops(table.schema) / fast / rate
             print(
-                f"  {benchmark.__name__:<9} eager {slow:6.3f} s  raytab {fast:6.3f} s  {slow / fast:4.1f}×  {share:4.0%} of that rate"
+                f"  {benchmark.__name__:<9} eager {slow:6.3f} s  raytab {fast:6.3f} s  "
+                f"{slow / fast:4.1f}×  {share:4.0%} of that rate"
             )
 
 

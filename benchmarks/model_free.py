@@ -62,7 +62,8 @@ def gower(members: Table, synthetic: Table, reference: Table) -> None:
     candidates = members.take(slice(1000))
     if not importlib.util.find_spec("gower"):
         print(
-            f"raytab, Gower features of 1,000 × 20,000 rows: {race(lambda: gower_features(candidates, synthetic))[0]:.3f} s"
+            f"raytab, Gower features of 1,000 × 20,000 rows: "
+            f"{race(lambda: gower_features(candidates, synthetic))[0]:.3f} s"
         )
         return
     from gower import gower_matrix
@@ -73,7 +74,8 @@ def gower(members: Table, synthetic: Table, reference: Table) -> None:
     slow, fast = race(theirs, lambda: gower_features(candidates, synthetic), rounds=3)
     gap = np.abs(theirs()[:, :50] - gower_distances(candidates, synthetic, 50)).max()
     print(
-        f"Gower, 1,000 × 20,000 rows: package {slow:.2f} s, raytab {fast:.3f} s, {slow / fast:.0f}×; values differ by {gap:.1g}"
+        f"Gower, 1,000 × 20,000 rows: package {slow:.2f} s, raytab {fast:.3f} s, {slow / fast:.0f}×; "
+        f"values differ by {gap:.1g}"
     )
 
 

@@ -1,6 +1,7 @@
 """The command as users run it, in its own process."""
 
 import contextlib
+import functools
 import json
 import os
 import signal
@@ -99,7 +100,9 @@ def job(tmp_path):
 
 def interrupt(command, out, how):
     """Signal a run in mid-training. Returns its status, and Ray's folder."""
-    driver = psutil.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
+    # A shell starts background jobs, such as a CI run, with SIGINT ignored.
+    hear_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    driver = psutil.Popen(command, process_group=0, preexec_fn=hear_ctrl_c, stderr=subprocess.PIPE, text=True)
     try:
         while not [path for path in out.glob("store/checkpoints/*") if not path.suffix]:
             assert driver.poll() is None, driver.stderr.read()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from scipy.stats import rankdata
 
 from raytab.metrics.chance import p_value, permuted_worst_case
 from raytab.metrics.roc import Interval, Roc
@@ -128,10 +127,15 @@ def rare_rows(table: Table) -> np.ndarray:
 
 
 def row_risk(scores: Mapping[str, np.ndarray], is_member: np.ndarray) -> np.ndarray:
-    """For each row, the share of non-members that stand out less, each under the attack that ranks it highest.
+    """For each row, the share of non-members that stand out less, each under the attack that exposes it most.
 
     Comparing like with like cancels the luck of many attacks: with no leak, risk is uniform on [0, 1].
+    Attacks count in proportion to their TPR at 1% FPR, or the weak ones would drown the strong.
     """
-    ranks = rankdata(np.stack(list(scores.values())), method="min", axis=1)
-    standing = ranks.max(axis=0) + ranks.mean(axis=0) / (len(is_member) + 1)  # the mean breaks ties
-    return np.searchsorted(np.sort(standing[~is_member]), standing) / (~is_member).sum()
+    alarms, non_members = [], int((~is_member).sum())
+    for score in scores.values():
+        roc = Roc.of(score, is_member)
+        others_as_high = non_members - np.searchsorted(roc.non_members, score) - ~is_member
+        alarms.append((others_as_high + 1) / (roc.tpr(0.01) + 0.01))
+    standing = -np.min(alarms, axis=0) - 1e-6 * np.log(alarms).mean(axis=0)  # the mean breaks ties
+    return np.searchsorted(np.sort(standing[~is_member]), standing) / non_members

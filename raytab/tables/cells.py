@@ -1,11 +1,13 @@
 """Reading one table's column as numbers, dates or labels. Messages give row numbers, never values."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from raytab.errors import InputError
 
@@ -19,7 +21,7 @@ _TIME = r"(?:[T ]\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}" + _TIME
 _YEAR_LAST = r"(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)" + _TIME
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_MONTH_NAMED = rf"(?i)(?:\d{{1,2}}[- ]{_MONTH}|{_MONTH} \d{{1,2}}),?[- ]\d{{2,4}}" + _TIME
+_MONTH_NAMED = rf"(?:\d{{1,2}}[- ]{_MONTH}|{_MONTH} \d{{1,2}}),?[- ]\d{{2,4}}" + _TIME
 # These mean "missing" among numbers and dates only. Among labels, `None` and `NA` are labels.
 _MISSING = ["", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "-", ".", "\\n"]
 
@@ -58,6 +60,9 @@ class Cells:
         if self._native_numbers:
             return self.series.to_numpy(dtype=float, na_value=np.nan)
         text = self.text
+        if self.decimal == ".":
+            with contextlib.suppress(pa.ArrowInvalid):  # plain numbers, much the commonest case
+                return pa.array(text.where(self.present)).cast(pa.float64()).to_numpy(zero_copy_only=False)
         grouped = text.str.fullmatch(_GROUPED[self.decimal])
         if grouped.any():
             plain = text.str.replace(rf"[^-+\deE{self.decimal}]", "", regex=True).str.replace(",", ".")
@@ -69,8 +74,7 @@ class Cells:
     def looks_like_date(self) -> np.ndarray:
         if self._native_numbers:
             return np.zeros(len(self.series), dtype=bool)
-        matches = [self.text.str.fullmatch(form) for form in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED)]
-        return np.logical_or.reduce(matches)
+        return self.text.str.fullmatch(f"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED})", case=False).to_numpy()
 
     @cached_property
     def seconds(self) -> np.ndarray:
@@ -110,10 +114,13 @@ class Cells:
 def decimal_mark(frame: pd.DataFrame, source: str) -> str:
     """The mark that this table's numbers use. 1,234 alone could be either, and is refused."""
     marks, unclear = set(), None
-    for name, series in frame.head(5000).items():
+    sample = frame.head(5000).select_dtypes(["object", "string"]).astype("str")
+    if not any(series.str.contains(",", regex=False).any() for _, series in sample.items()):
+        return "."
+    for name, series in sample.items():
         cells = Cells(series, source)
         text = cells.text[cells.present]
-        if series.dtype.kind != "O" or not text.str.contains("[.,]").any():
+        if not text.str.contains("[.,]").any():
             continue
         comma = text.str.fullmatch(rf"[-+]?\d+|{_GROUPED[',']}").mean() > 0.9
         point = text.str.fullmatch(rf"{PLAIN_NUMBER}|{_GROUPED['.']}").mean() > 0.9

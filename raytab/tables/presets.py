@@ -24,12 +24,12 @@ _DIABETES_COUNTS = (
 )
 
 
-def apply_preset(preset: str, frame: pd.DataFrame, source: str) -> tuple[pd.DataFrame, dict[str, Kind]]:
+def apply_preset(preset: str, frame: pd.DataFrame, source: str, real: bool) -> tuple[pd.DataFrame, dict[str, Kind]]:
     """The prepared frame and the kinds of its columns."""
-    return {"berka": _berka, "diabetes": _diabetes}[preset](frame, source)
+    return _berka(frame, source, real) if preset == "berka" else _diabetes(frame, source)
 
 
-def _berka(frame: pd.DataFrame, source: str) -> tuple[pd.DataFrame, dict[str, Kind]]:
+def _berka(frame: pd.DataFrame, source: str, real: bool) -> tuple[pd.DataFrame, dict[str, Kind]]:
     frame = frame.rename(columns=name_key)
     raw = "date" in frame
     frame = frame.rename(columns={"date": "trans_date", "type": "trans_type"})
@@ -41,7 +41,7 @@ def _berka(frame: pd.DataFrame, source: str) -> tuple[pd.DataFrame, dict[str, Ki
         frame["trans_date"] = (dates - pd.Timestamp("1993-01-01")).dt.days
     for name in ("amount", "balance", "account"):
         frame[name] = frame[name].replace("", "0").fillna(0)
-    if "trans_id" in frame:
+    if "trans_id" in frame and real:  # a synthetic table's IDs may repeat, and all its rows go out
         frame = frame.drop_duplicates("trans_id", ignore_index=True)
     return frame, {name: kind for name, kind in _BERKA.items() if name in frame}
 

@@ -96,7 +96,7 @@ def _read_cells(
     for role, source in sources.items():
         frame = read_frame(source, names[role], options)
         if options.preset:
-            frame, kinds = apply_preset(options.preset, frame, names[role])
+            frame, kinds = apply_preset(options.preset, frame, names[role], real=role != SYNTHETIC)
             declared |= {name_key(name): kind for name, kind in kinds.items()}
         cells[role] = _cells(frame, names[role], options)
     _check_named(options.ignore, {key: column for table in cells.values() for key, column in table.items()})

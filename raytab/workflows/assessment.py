@@ -113,7 +113,7 @@ def _misleading_figures(worst: WorstCase, heuristics: Mapping[str, Heuristic]) -
     warnings = []
     if worst.p_value < _SIGNIFICANT and (calm := [name for name, figure in heuristics.items() if figure.looks_safe]):
         warnings.append(
-            f"By the heuristics {', '.join(calm)} this release looks safe, yet the attack {worst.attack} finds "
+            f"This release looks safe by the heuristics ({', '.join(calm)}), yet the attack {worst.attack} finds "
             f"members (AUC {worst.auc:.3f}). Trust the attack."
         )
     if (tpr := worst.tpr_ci["0.01"][0]) > 0.02 and worst.auc < 0.6:

@@ -83,6 +83,8 @@ def test_risk_is_uniform_without_a_leak_and_singles_out_leaked_rows():
     risk = row_risk(scores, labels)
     assert risk[:5].min() > 0.98
     assert np.mean(risk[5:2000] > 0.9) == pytest.approx(0.1, abs=0.03)
+    scores["0"][:600] += 10
+    assert np.mean(row_risk(scores, labels)[:600] > 0.99) > 0.99
 
 
 def test_rare_rows_have_a_rare_label_or_bin():
