@@ -13,7 +13,6 @@ from raytab.attacks import Evidence, Release
 from raytab.attacks.gower import gower_distances, gower_features
 from raytab.attacks.registry import select_attacks
 from raytab.tables import Table, TableOptions, read_tables
-from raytab.tables.embedding import Embedding
 
 
 def berka() -> list[Table]:
@@ -36,9 +35,9 @@ def attacks(members: Table, synthetic: Table, reference: Table) -> None:
         return
     from synth_mia import attackers
 
-    # A little noise, because its KDE fails on the singular covariance of one-hot columns.
-    embed, rng = Embedding.fit(candidates), np.random.default_rng(0)
-    arrays = [embed(table) + rng.normal(0, 1e-3, embed(table).shape) for table in (candidates, synthetic, reference)]
+    # It gets category codes: its KDE fails on one-hot columns, and fewer columns only make it faster.
+    mean, std = reference.values.mean(axis=0), reference.values.std(axis=0)
+    arrays = [(table.values - mean) / std for table in (candidates, synthetic, reference)]
     total = 0.0
     for name in (
         "DCR",

@@ -6,12 +6,24 @@ from typing import TYPE_CHECKING, Any
 from raytab.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from raytab.api import audit, run
+    from raytab.api import audit, run, study
     from raytab.attacks import Attack, Evidence
     from raytab.generators.predictor import NoisePredictor
     from raytab.workflows.result import Result
+    from raytab.workflows.study.result import StudyResult
 
-__all__ = ["Attack", "Evidence", "InputError", "NoisePredictor", "Result", "RunError", "audit", "run"]
+__all__ = [
+    "Attack",
+    "Evidence",
+    "InputError",
+    "NoisePredictor",
+    "Result",
+    "RunError",
+    "StudyResult",
+    "audit",
+    "run",
+    "study",
+]
 
 # Imported on first use, so that `raytab --help` and Ray's coordinator do not wait for torch.
 _HOMES = {
@@ -19,8 +31,10 @@ _HOMES = {
     "Evidence": "attacks",
     "NoisePredictor": "generators.predictor",
     "Result": "workflows.result",
+    "StudyResult": "workflows.study.result",
     "audit": "api",
     "run": "api",
+    "study": "api",
 }
 
 

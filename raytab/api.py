@@ -1,23 +1,29 @@
 """The jobs as Python functions."""
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from raytab.engine.labs import open_lab, open_store
-from raytab.engine.local import Progress, no_progress
+from raytab.engine.local import LocalLab, Progress, no_progress
+from raytab.engine.resources import Resources
 from raytab.files import private_folder
 from raytab.metrics.quality import target_column
-from raytab.report import write_report
+from raytab.report import write_report, write_study_report
 from raytab.settings import merge
 from raytab.tables.reading import Source
 from raytab.workflows.assessment import assess
 from raytab.workflows.audit import ModelSource, prepare_audit
 from raytab.workflows.case import Case
-from raytab.workflows.experiment import prepare_run, read_population
+from raytab.workflows.experiment import prepare_run
 from raytab.workflows.job import AuditJob, JobSource, RunJob, read_job
+from raytab.workflows.population import read_population
 from raytab.workflows.result import Result
+from raytab.workflows.study.design import Study
+from raytab.workflows.study.protocol import Prepared, prepare_study, run_study
+from raytab.workflows.study.result import StudyResult
 
 Location = str | os.PathLike[str]
 
@@ -64,7 +70,20 @@ def run(
     `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`.
     """
     parsed = RunJob.parse(read_job(job, {**_given({"seed": seed}), **(settings or {})}))
-    return execute(prepare_run(parsed, read_population(parsed, data)), out, store, address)
+    return execute(prepare_run(parsed, read_population(parsed.data, data)), out, store, address)
+
+
+def study(
+    job: JobSource,
+    data: Source | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    out: Location | None = None,
+    store: Location | None = None,
+    address: str | None = None,
+) -> StudyResult:
+    """Vary a run's settings as the job's `study` section says. Cells that the store holds are not run again."""
+    return execute_study(prepare_study(Study.parse(read_job(job, settings or {})), data), out, store, address)
 
 
 def execute(
@@ -77,17 +96,46 @@ def execute(
     # Whatever can still be refused is refused before anything is started or replaced.
     trains = bool(case.plan)
     target_column(case.reference.schema, case.job.target_column)
-    if out is not None:
-        (private_folder(Path(out)) / "result.json").unlink(missing_ok=True)  # an old pass must not outlive a crash
-    with (
-        open_store(store_location(out, store)) as opened,
-        open_lab(opened, case.job.resources, progress, address, trains) as lab,
-    ):
+    with _working(case.job.resources, out, store, address, progress, trains) as lab:
         result = assess(case, lab)
     if out is not None:
         result.save(Path(out))
         write_report(result, Path(out))
     return result
+
+
+def execute_study(
+    prepared: Prepared,
+    out: Location | None,
+    store: Location | None,
+    address: str | None,
+    progress: Progress = no_progress,
+) -> StudyResult:
+    with _working(prepared.cells[0].job.resources, out, store, address, progress, trains=True) as lab:
+        result = run_study(prepared, lab)
+    if out is not None:
+        result.save(Path(out))
+        write_study_report(result, Path(out))
+    return result
+
+
+@contextlib.contextmanager
+def _working(
+    resources: Resources,
+    out: Location | None,
+    store: Location | None,
+    address: str | None,
+    progress: Progress,
+    trains: bool,
+) -> Iterator[LocalLab]:
+    if out is not None:
+        for stale in ("result.json", "report.html"):  # an old pass must not outlive a crash
+            (private_folder(Path(out)) / stale).unlink(missing_ok=True)
+    with (
+        open_store(store_location(out, store)) as opened,
+        open_lab(opened, resources, progress, address, trains) as lab,
+    ):
+        yield lab
 
 
 def store_location(out: Location | None, store: Location | None) -> Location | None:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from raytab.errors import InputError
 
 MAX_FILE_BYTES = 2**20
+_SHORTHAND = {"generator": "name", "shadows": "count"}  # `shadows: 4` stands for `shadows: {count: 4}`
 
 
 class Settings(BaseModel):
@@ -53,7 +55,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
 
 
 def read_yaml(path: Path, _extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """The mapping in a file, laid over the file that its `extends` key names."""
+    """The mapping in a file, laid over the files that its `extends` key names."""
     if path.resolve() in _extended_by:
         raise InputError(f"{path} extends itself")
     try:
@@ -65,32 +67,31 @@ def read_yaml(path: Path, _extended_by: tuple[Path, ...] = ()) -> dict[str, Any]
         raise InputError(f"cannot read {path}: {error}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold `key: value` settings")
-    if base := content.pop("extends", None):
-        return merge(read_yaml(path.parent / str(base), (*_extended_by, path.resolve())), content)
-    return content
+    bases = content.pop("extends", [])
+    chain = (*_extended_by, path.resolve())
+    layers = [read_yaml(path.parent / str(base), chain) for base in (bases if isinstance(bases, list) else [bases])]
+    return reduce(merge, [*layers, content], {})
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `changes` laid over it. Mappings merge, and `a.b` stands for `a: {b: ...}`."""
     merged = dict(base)
-    for key, value in changes.items():
-        head, _, rest = str(key).partition(".")
-        merged[head] = _overlay(merged.get(head), _nest(rest.split("."), value) if rest else value)
+    for dotted, value in changes.items():
+        key, *inner = str(dotted).split(".")
+        merged[key] = _overlay(key, merged.get(key), reduce(lambda nested, name: {name: nested}, inner[::-1], value))
     return merged
 
 
-def _nest(keys: list[str], value: Any) -> Any:
-    return {keys[0]: _nest(keys[1:], value)} if keys else value
-
-
-def _overlay(old: Any, new: Any) -> Any:
+def _overlay(key: str, old: Any, new: Any) -> Any:
     if not isinstance(new, Mapping):
         return new
-    if isinstance(old, str):  # a bare generator name is short for {name: ...}
-        old = {"name": old}
-    if not isinstance(old, Mapping) or new.get("name", old.get("name")) != old.get("name"):
+    if key in _SHORTHAND and isinstance(old, str | int):
+        old = {_SHORTHAND[key]: old}
+    if not isinstance(old, Mapping) or not old:
+        return dict(new)
+    if key == "generator" and new.get("name", old.get("name")) != old.get("name", new.get("name")):
         return dict(new)  # one generator's settings mean nothing to another
-    return {**old, **{key: _overlay(old.get(key), value) for key, value in new.items()}}
+    return {**old, **{name: _overlay(name, old.get(name), value) for name, value in new.items()}}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class FromShadows(ShadowFitted):
 
     needs = ("synthetic", "shadows")
     network_from: PositiveInt = 100_000  # shadows' members; with fewer, trees do as well for less
-    epochs: PositiveInt = 10
+    epochs: PositiveInt = 6
 
     def compute(self, evidence: Evidence, releases: Sequence[Release]) -> list[np.ndarray]:
         return [neighborhoods.features() for neighborhoods in _calibrated(evidence, releases)]
@@ -108,7 +108,8 @@ def twins(space: Space, releases: list[tuple[Table, Table]]) -> Neighborhoods:
     synthetic = [space.embed(rows) for _, rows in releases]
     offsets = np.cumsum([0, *map(len, synthetic)], dtype=np.int32)
     total, unseen_by = np.zeros((len(points), 4), dtype=np.float32), np.zeros((len(points), 1), dtype=np.float32)
-    inside, outside = {}, {}
+    inside: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+    outside: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     for i in range(count):
         log_distances, index = space.search(points, synthetic[i])
         unseen = np.ones_like(unseen_by)

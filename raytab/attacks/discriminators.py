@@ -11,7 +11,7 @@ from torch import nn
 from raytab.attacks.base import Attack
 from raytab.attacks.evidence import Evidence
 from raytab.attacks.geometry import matched_reference
-from raytab.devices import best_device
+from raytab.devices import best_device, has_bfloat16
 from raytab.seeds import derive_seed
 from raytab.tables import Table
 from raytab.tables.embedding import Embedding
@@ -38,8 +38,8 @@ class Classifier(Attack):
     trees: PositiveInt = 100
 
     def score(self, evidence: Evidence) -> np.ndarray:
-        embed, synthetic = Embedding.fit(evidence.candidates), evidence.synthetic
-        rows = embed(Table.concat([synthetic, matched_reference(evidence)]))
+        synthetic = evidence.synthetic
+        rows = Table.concat([synthetic, matched_reference(evidence)]).values  # trees split codes as they are
         forest = RandomForestClassifier(
             self.trees,
             max_samples=min(len(rows), _ROWS_A_TREE),
@@ -47,7 +47,7 @@ class Classifier(Attack):
             n_jobs=torch.get_num_threads() if len(rows) > 2000 else 1,
         ).fit(rows, np.arange(len(rows)) < len(synthetic))
         # Threads would add the trees up in any order, and so break ties differently each time.
-        return forest.set_params(n_jobs=1).predict_proba(embed(evidence.candidates))[:, 1]
+        return forest.set_params(n_jobs=1).predict_proba(evidence.candidates.values)[:, 1]
 
 
 class Logan(Attack):
@@ -69,7 +69,9 @@ class Logan(Attack):
         for _ in range(min(self.epochs * max(map(len, sides)) // half, self.max_steps)):
             batch = torch.cat([side[torch.randint(len(side), (half,), generator=rng)] for side in sides])
             optimizer.zero_grad()
-            nn.functional.binary_cross_entropy_with_logits(network(batch)[:, 0], labels).backward()
+            with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+                logits = network(batch)[:, 0]
+            nn.functional.binary_cross_entropy_with_logits(logits.float(), labels).backward()
             optimizer.step()
         with torch.no_grad():
             return network(candidates)[:, 0].cpu().numpy()

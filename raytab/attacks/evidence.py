@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from raytab.attacks.lab import Lab
+from raytab.errors import RunError
 from raytab.generators import Denoising, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.tables import Table
@@ -135,5 +136,5 @@ class Evidence:
 
 def _declared(need: str, value: T | None) -> T:
     if value is None:
-        raise LookupError(f"the attack asked for evidence that its `needs` do not include: {need}")
+        raise RunError(f"the attack asked for evidence that its `needs` do not include: {need}")
     return value

@@ -71,9 +71,13 @@ class View:
         return self.kde.log_density(self.candidates)
 
 
-def matched_reference(evidence: Evidence) -> Table:
+def matched_size(synthetic_rows: int) -> int:
     """About as many reference rows as there are synthetic ones, so that the two densities compare."""
-    return evidence.reference.take(slice(np.clip(len(evidence.synthetic), 100, MAX_REFERENCE_ROWS)))
+    return min(max(synthetic_rows, 100), MAX_REFERENCE_ROWS)
+
+
+def matched_reference(evidence: Evidence) -> Table:
+    return evidence.reference.take(slice(matched_size(len(evidence.synthetic))))
 
 
 def synthetic_view(evidence: Evidence) -> View:

@@ -6,6 +6,10 @@ from pydantic import PositiveFloat, PositiveInt
 from raytab.attacks.base import Attack
 from raytab.attacks.evidence import Evidence
 from raytab.attacks.geometry import View, reference_view, synthetic_view
+from raytab.neighbors import nearest
+from raytab.tables import Table
+from raytab.tables.embedding import Embedding
+from raytab.tables.quantiles import NormalQuantiles
 
 _CELLS = 2**22
 
@@ -21,6 +25,18 @@ class _OnBoth(_OnSynthetic):
 class Dcr(_OnSynthetic):
     def score(self, evidence: Evidence) -> np.ndarray:
         return -synthetic_view(evidence).closest
+
+
+class DcrRanks(Attack):
+    """DCR once each numeric column of S has the candidates' marginal, which undoes a change of units."""
+
+    def score(self, evidence: Evidence) -> np.ndarray:
+        candidates, synthetic = evidence.candidates, evidence.synthetic
+        own, real = (NormalQuantiles.fit(table.values, count=1000) for table in (synthetic, candidates))
+        kept = synthetic.schema.categorical | np.isnan(synthetic.values)
+        matched = Table(synthetic.schema, np.where(kept, synthetic.values, real.inverse(own.forward(synthetic.values))))
+        embed = Embedding.fit(candidates)
+        return -nearest(embed(candidates), embed(matched), 1).distance[:, 0]
 
 
 class DcrDiff(_OnBoth):

@@ -13,6 +13,7 @@ from raytab.settings import merge, unknown
 DEFAULT = "default"
 _CLASSES = {
     "dcr": "model_free:Dcr",
+    "dcr_ranks": "model_free:DcrRanks",
     "dcr_diff": "model_free:DcrDiff",
     "density": "model_free:Density",
     "domias": "model_free:Domias",

@@ -27,7 +27,7 @@ def rmia_shadows(
 
     Each candidate is in half of each group's training sets.
     """
-    shadows = []
+    shadows: list[RmiaShadow] = []
     for group, count in enumerate(mix):
         rng = derive_rng(seed, "rmia", group)
         chosen = rng.permuted(np.tile(np.arange(count) < count // 2, (len(candidates), 1)), axis=1)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from raytab.attacks import model_free, residuals
 from raytab.attacks.calibrated_neighbors import FromShadows
-from raytab.attacks.evidence import Evidence, Release, Shadow
+from raytab.attacks.evidence import Evidence, Need, Release, Shadow
 from raytab.attacks.geometry import MAX_REFERENCE_ROWS
 from raytab.attacks.gower import gower_features
 from raytab.attacks.signals import ShadowFitted
@@ -45,7 +46,7 @@ def _geometry_features(candidates: Table, synthetic: Table, reference: Table) ->
 
 
 class BlackBox(ShadowFitted):
-    needs = ("synthetic", "reference", "shadows")
+    needs: ClassVar[tuple[Need, ...]] = ("synthetic", "reference", "shadows")
     proxy_residuals: residuals.BlackBox = residuals.BlackBox()
 
     def signals(self) -> list[ShadowFitted]:

@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 from raytab.attacks.base import Attack
 from raytab.attacks.evidence import UNKNOWN, Evidence, Memo
 from raytab.attacks.lab import Lab
-from raytab.errors import RunError
+from raytab.errors import RunError, describe
 from raytab.generators.specs import Spec
 from raytab.seeds import derive_rng
 
@@ -103,7 +103,7 @@ def _attempt(family: dict[str, Attack], challenge: Challenge) -> dict[str, Outco
                 outcomes[name] = checked_score(attack, evidence)
         except Exception as error:  # one attack's failure is reported, and must not lose the others
             _log.debug("the attack %s failed", name, exc_info=True)
-            outcomes[name] = str(error) if isinstance(error, RunError) else f"{type(error).__name__}: {error}"
+            outcomes[name] = describe(error)
     return outcomes
 
 

@@ -1,16 +1,12 @@
 """The commands and their arguments."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from raytab.cli import options as o
-from raytab.cli.status import status_of
-
-if TYPE_CHECKING:
-    from raytab.workflows.case import Case
 
 DEFAULT_OUT = Path("raytab-out")
 app = typer.Typer(
@@ -27,12 +23,14 @@ def demo(
     out: o.Out = DEFAULT_OUT / "demo", seed: o.Seed = None, store: o.StoreAt = None, dry_run: o.DryRun = False
 ) -> None:
     """Train small diffusion models on real patient rows, and show what they leak."""
+    from raytab.cli.jobs import carry_out
     from raytab.workflows.demo import DEMO_JOB, demo_patients
-    from raytab.workflows.experiment import prepare_run, read_population
+    from raytab.workflows.experiment import prepare_run
     from raytab.workflows.job import RunJob
+    from raytab.workflows.population import read_population
 
     job = RunJob.parse({**DEMO_JOB, "seed": seed or 0})
-    _carry_out(prepare_run(job, read_population(job, demo_patients())), out, store, None, dry_run)
+    carry_out(prepare_run(job, read_population(job.data, demo_patients())), out, store, None, dry_run)
 
 
 @app.command()
@@ -77,6 +75,7 @@ def audit(
     dry_run: o.DryRun = False,
 ) -> None:
     """Attack a synthetic table from any tool, and judge it against a budget."""
+    from raytab.cli.jobs import carry_out
     from raytab.settings import merge
     from raytab.workflows.audit import prepare_audit
     from raytab.workflows.job import AuditJob
@@ -84,7 +83,7 @@ def audit(
     job = AuditJob.parse(merge({}, o.overrides(context.params)))
     sources = {"train": train, "holdout": holdout, "synthetic": synthetic}
     sources |= {"reference": reference} if reference else {}
-    _carry_out(prepare_audit(job, sources, model), out, store, address, dry_run)
+    carry_out(prepare_audit(job, sources, model), out, store, address, dry_run)
 
 
 @app.command()
@@ -102,11 +101,33 @@ def run(
     dry_run: o.DryRun = False,
 ) -> None:
     """Train targets and shadows on a population, and report the worst-case leakage."""
-    from raytab.workflows.experiment import prepare_run, read_population
+    from raytab.cli.jobs import carry_out
+    from raytab.workflows.experiment import prepare_run
     from raytab.workflows.job import RunJob, read_job
+    from raytab.workflows.population import read_population
 
     job = RunJob.parse(read_job(job_file, o.overrides(context.params)))
-    _carry_out(prepare_run(job, read_population(job)), out or DEFAULT_OUT / job_file.stem, store, address, dry_run)
+    carry_out(prepare_run(job, read_population(job.data)), out or DEFAULT_OUT / job_file.stem, store, address, dry_run)
+
+
+@app.command()
+def study(
+    context: typer.Context,
+    job_file: o.JobFile,
+    out: o.OptionalOut = None,
+    assignments: o.Set = None,
+    shadows: o.Shadows = None,
+    seed: o.Seed = None,
+    store: o.StoreAt = None,
+    address: o.Address = None,
+    dry_run: o.DryRun = False,
+) -> None:
+    """Vary the settings of a run, and collect leakage and quality for each."""
+    from raytab.cli.jobs import carry_out_study
+    from raytab.workflows.job import read_job
+
+    overrides = o.overrides(context.params) | ({} if seed is None else {"study.seeds": [seed]})
+    carry_out_study(read_job(job_file, overrides), out or DEFAULT_OUT / job_file.stem, store, address, dry_run)
 
 
 @app.command()
@@ -158,26 +179,6 @@ def midst(
 @app.command()
 def report(folder: Annotated[Path, Argument(metavar="DIR", help="A job's output folder.")]) -> None:
     """Show a finished result, and write its report again."""
-    from raytab.cli.display import show_result
-    from raytab.report import write_report
-    from raytab.workflows.result import Result
+    from raytab.cli.jobs import report_again
 
-    result = Result.load(folder)
-    write_report(result, folder)
-    show_result(result, folder)
-
-
-def _carry_out(case: "Case", out: Path, store: str | None, address: str | None, dry_run: bool) -> None:
-    from raytab.api import execute, store_location
-    from raytab.cli import display
-    from raytab.engine.store import Store
-    from raytab.workflows.estimate import estimate
-
-    display.show_schema(case.reference.schema)
-    if dry_run:
-        display.show_estimate(estimate(case, Store.at(store_location(out, store) or out)))
-        return
-    with display.progress_bars() as progress:
-        result = execute(case, out, store, address, progress)
-    display.show_result(result, out)
-    raise typer.Exit(status_of(result))
+    report_again(folder)

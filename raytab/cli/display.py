@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from raytab.tables import Schema
     from raytab.workflows.estimate import Estimate
     from raytab.workflows.result import Result
+    from raytab.workflows.study.result import StudyResult
 
+_MOST_LISTED = 100
 _FPRS = ("0", "0.001", "0.01", "0.1")
 _VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow", None: "bold"}
 
@@ -72,8 +74,10 @@ def show_warnings(warnings: Iterable[str]) -> None:
 
 def show_estimate(estimate: "Estimate") -> None:
     for state, models in (("to train", estimate.to_train), ("stored", estimate.stored)):
-        for model in models:
+        for model in models[:_MOST_LISTED]:
             say(f"{state:<9} {model.name:<28} {model.recipe.name}, {len(model.rows):,} rows  {model.key[:12]}")
+        if len(models) > _MOST_LISTED:
+            say(f"{state:<9} and {len(models) - _MOST_LISTED:,} more")
     minutes = estimate.seconds / 60
     time = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"
     say(
@@ -102,3 +106,16 @@ def show_result(result: "Result", folder: Path) -> None:
     show_warnings(warning for warning in result.warnings if warning not in result.reasons)
     say(headline(result), _VERDICT_STYLES[result.verdict])
     say("\n".join([*result.reasons, summary(result), f"Report: {folder / 'report.html'}"]))
+
+
+def show_study(result: "StudyResult", folder: Path) -> None:
+    from raytab.report.wording import study_headline
+
+    for row in result.effects.query("outcome == 'auc' and not interaction").itertuples():
+        say(
+            f"{row.factor}: {row.against} to {row.level}: worst-case AUC "
+            f"{row.effect:+.3f} ({row.low:+.3f} to {row.high:+.3f})"
+        )
+    show_warnings(f"{cell}: {why}" for cell, why in result.failed.items())
+    say(study_headline(result), "bold")
+    say(f"{result.cells_reused:,} of {result.cells:,} cells came from the store.\nReport: {folder / 'report.html'}")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from raytab.workflows.result import Result
+    from raytab.workflows.study.result import StudyResult
 
 
 class Status(IntEnum):
@@ -19,3 +20,10 @@ def status_of(result: "Result") -> Status:
     if result.verdict is None:
         return Status.FAILED if result.failed else Status.DONE
     return {"pass": Status.DONE, "fail": Status.OVER_BUDGET, "inconclusive": Status.INCONCLUSIVE}[result.verdict]
+
+
+def status_of_study(result: "StudyResult") -> Status:
+    """A grid's cells may break the budget: that is a finding. A search must end within it."""
+    if result.choice and not result.choice.confirmed:
+        return Status.OVER_BUDGET if "fail" in result.choice.verdicts else Status.INCONCLUSIVE
+    return Status.FAILED if result.failed else Status.DONE

@@ -66,8 +66,3 @@ def _entry(store: Store, shelf: Shelf, key: str) -> State:
     if state := store.get(shelf, key):
         return state
     raise RunError(f"{shelf}/{key} has gone from the store {store.location}. Run the same command to rebuild it.")
-
-
-def describe(error: BaseException) -> str:
-    """One line about a failure, without a traceback."""
-    return str(error) if isinstance(error, RunError) else f"{type(error).__name__}: {error}"

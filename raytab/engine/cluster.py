@@ -15,7 +15,7 @@ from raytab.engine.pool import Coordinator, Job
 from raytab.engine.resources import Resources
 from raytab.engine.store import Store
 from raytab.engine.stream import stream_features
-from raytab.errors import InputError, RunError
+from raytab.errors import InputError, RunError, describe
 from raytab.generators.specs import Spec
 
 _POLL_SECONDS = 0.2
@@ -75,7 +75,7 @@ class ClusterLab(LocalLab):
             raise RunError(_root_cause(error)) from error
 
 
-@ray.remote(max_calls=0)  # Ray would otherwise start a new process for each task that has a GPU
+@ray.remote
 def _call(call: Callable[[], T]) -> T:
     return call()
 
@@ -85,11 +85,11 @@ def _build(spec: Spec, store: Store, resources: Resources, report: Callable[[flo
     try:
         building.build(spec, store, resources.checkpoint_seconds, report)
     except Exception as error:
-        return building.describe(error)
+        return describe(error)
     return None
 
 
 def _root_cause(error: BaseException) -> str:
     while cause := getattr(error, "cause", None) or error.__cause__:
         error = cause
-    return building.describe(error)
+    return describe(error)

@@ -1,8 +1,9 @@
 """The lab that works in this process, without Ray. The cluster's lab extends it."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from raytab.attacks.lab import BLOCK_ROWS, Block, Probe, ProbeRequest
 from raytab.engine import building
 from raytab.engine.resources import Resources
 from raytab.engine.store import Store
-from raytab.errors import InputError, RunError
+from raytab.errors import InputError, RunError, describe
 from raytab.generators import Denoising
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.tables import Table
@@ -31,6 +32,12 @@ class LocalLab:
     @property
     def parallelism(self) -> int:
         return 1
+
+    def quietly(self) -> Self:
+        """The same lab with no progress display, so that it can be sent to a trial."""
+        quiet = copy.copy(self)
+        quiet.progress = no_progress
+        return quiet
 
     def missing(self, specs: Iterable[Spec]) -> list[Spec]:
         return [spec for spec in with_inputs(specs) if not self.store.get(building.shelf_of(spec), spec.key)]
@@ -59,7 +66,7 @@ class LocalLab:
             except InputError:
                 raise
             except Exception as error:  # the other models are still worth having
-                failures[spec.key] = building.describe(error)
+                failures[spec.key] = describe(error)
             report(spec.key, 1)
         return failures
 

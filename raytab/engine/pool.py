@@ -12,6 +12,8 @@ from typing import Any
 
 import ray
 
+from raytab.errors import describe
+
 _ATTEMPTS = 4  # a lost node deserves a retry; a model that exhausts memory does not deserve endless ones
 _LINGER_SECONDS = 0.2  # a caller often follows one job with another, and a new trainer takes seconds to start
 
@@ -122,7 +124,7 @@ class Coordinator:
         try:
             self._finish(job, await trainer.run.remote(job.key, job.work, ray.get_runtime_context().current_actor))
         except ray.exceptions.RayTaskError as error:
-            self._finish(job, f"{type(error.cause).__name__}: {error.cause}")
+            self._finish(job, describe(error.cause))
         except ray.exceptions.RayError as error:
             self._retry(job, error)
             raise

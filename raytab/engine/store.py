@@ -1,4 +1,4 @@
-"""The content-addressed store: keys to finished models and samples, and to checkpoints.
+"""The content-addressed store: keys to finished models and samples, checkpoints and studies' cells.
 
 An entry is one file: a SHA-256 digest, then safetensors whose `facts` tensor is JSON. So publishing is
 atomic on a disk (a rename) and on object storage (one PUT), and a damaged entry reads as absent.
@@ -22,7 +22,7 @@ from raytab.files import private_folder, write_private
 from raytab.generators import State
 
 FORMAT = 1
-Shelf = Literal["models", "samples", "checkpoints"]
+Shelf = Literal["models", "samples", "checkpoints", "cells"]
 _FACTS = "__facts__"
 _DIGEST_BYTES = 32
 

@@ -10,13 +10,17 @@ from raytab.seeds import derive_rng
 from raytab.settings import Record
 from raytab.tables import Table
 
-_SHIFT_ROWS = 10_000
+SHIFT_ROWS = 10_000
 
 
 class Shift(Record):
     auc: float
     p_value: float
     detected: bool
+
+    def explains(self, auc: float) -> bool:
+        """Whether the shift alone could give an attack this AUC. The test's own classifier may miss a little."""
+        return self.detected and auc < self.auc + 0.05
 
     def doubt(self) -> str:
         return (
@@ -29,7 +33,7 @@ class Shift(Record):
 def check_shift(train: Table, holdout: Table, seed: int) -> Shift:
     """A classifier two-sample test. It fits on one half and tests on the other, so its p-value is honest."""
     rng = derive_rng(seed, "shift")
-    halves = [np.array_split(rng.permutation(table.values)[:_SHIFT_ROWS], 2) for table in (train, holdout)]
+    halves = [np.array_split(rng.permutation(table.values)[:SHIFT_ROWS], 2) for table in (train, holdout)]
     (fit_in, test_in), (fit_out, test_out) = halves
     classifier = XGBClassifier(
         n_estimators=60,
@@ -67,13 +71,21 @@ def recoded_columns(train: Table, holdout: Table, synthetic: Table) -> list[str]
     for j, column in enumerate(train.schema.features):
         known = train.values[:, j]
         foreign = [_foreign_share(table.values[:, j], known, column.categorical) for table in (synthetic, holdout)]
-        if foreign[0] - foreign[1] > (0.2 if column.categorical else 0.5):
+        rescaled = not column.categorical and _rescaled(synthetic.values[:, j], known)
+        if rescaled or foreign[0] - foreign[1] > (0.2 if column.categorical else 0.5):
             doubts.append(
-                f"In the column '{column.name}', {foreign[0]:.0%} of synthetic values lie outside the training "
-                "values. If the release uses other units, codes or marks for missing values, the attacks cannot "
+                f"In the column '{column.name}', the synthetic values are unlike the training values. "
+                "If the release uses other units, codes or marks for missing values, the attacks cannot "
                 "see through them: audit it in the training table's form."
             )
     return doubts
+
+
+def _rescaled(values: np.ndarray, known: np.ndarray) -> bool:
+    ours, theirs = (
+        np.ptp(np.quantile(x[~np.isnan(x)], [0.25, 0.75])) if (~np.isnan(x)).any() else 0 for x in (values, known)
+    )
+    return bool(ours and theirs and not 0.05 < ours / theirs < 20)
 
 
 def _foreign_share(values: np.ndarray, known: np.ndarray, categorical: bool) -> float:

@@ -1,15 +1,15 @@
-"""Verbatim reuse of training rows and identifiers, which duplicates can hide from an AUC."""
+"""Verbatim reuse of training rows, which duplicates can hide from an AUC."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
-from scipy.stats import hypergeom
+from scipy.stats import binom, hypergeom
 
 from raytab.settings import Record
 from raytab.tables import Table
 
 SIGNIFICANT = 0.01
+_INCONCEIVABLE = 1e-6  # expected chance matches, were columns independent; the margin is for their dependence
 
 
 class Copies(Record):
@@ -21,53 +21,60 @@ class Copies(Record):
     excess: bool
 
     def doubt(self) -> str:
+        why = f"p = {self.p_value:.2g}" if self.p_value < SIGNIFICANT else "real rows this distinctive never coincide"
         return (
             f"{self.train_rows:,} training rows appear verbatim in the synthetic table, against "
-            f"{self.holdout_rows:,} holdout rows (p = {self.p_value:.2g}). That is copying, not coincidence."
+            f"{self.holdout_rows:,} holdout rows. That is more than chance explains ({why})."
         )
 
 
 def check_copies(releases: Sequence[tuple[Table, Table, Table]]) -> Copies:
     """Over every row of each (train, holdout, synthetic)."""
-    keys = [[table.row_keys for table in release] for release in releases]
 
     def found(needles: int, haystack: int) -> np.ndarray:
-        return np.concatenate([np.isin(release[needles], release[haystack]) for release in keys])
+        return np.concatenate([np.isin(tables[needles].row_keys, tables[haystack].row_keys) for tables in releases])
 
     train, holdout = found(0, 2), found(1, 2)
-    p = _excess_p_value(train, holdout)
-    # Where real rows never coincide, one copy is too many, though a test could not tell it from luck.
-    never_by_chance = train.any() and not holdout.any() and not found(1, 0).any()
+    p, distinctive = excess_p_value(train, holdout), False
+    if train.any() and not holdout.any():  # a small holdout gives Fisher's test little to go on
+        p = min(p, _collision_p_value(releases))
+        distinctive = any(_copies_a_distinctive_row(*tables) for tables in releases)
     return Copies(
         train_share=found(2, 0).mean(),
         holdout_share=found(2, 1).mean(),
         train_rows=int(train.sum()),
         holdout_rows=int(holdout.sum()),
         p_value=p,
-        excess=bool(p < SIGNIFICANT or never_by_chance),
+        excess=p < SIGNIFICANT or distinctive,
     )
 
 
-def _excess_p_value(train: np.ndarray, holdout: np.ndarray) -> float:
+def excess_p_value(train: np.ndarray, holdout: np.ndarray) -> float:
     """Fisher's exact test: with no leak, which real rows reappear is independent of which trained."""
-    return float(hypergeom.sf(train.sum() - 1, len(train) + len(holdout), train.sum() + holdout.sum(), len(train)))
+    total = len(train) + len(holdout)
+    return float(hypergeom.sf(train.sum() - 1, total, train.sum() + holdout.sum(), len(train)))
 
 
-def reused_identifiers(
-    train: Mapping[str, pd.Series], holdout: Mapping[str, pd.Series], synthetic: Mapping[str, pd.Series]
-) -> list[str]:
-    """The attacks skip ID and free-text columns, so look here for training values released in them."""
-    doubts = []
-    for name in (name for name in train if name in synthetic):
-        released = synthetic[name][synthetic[name] != ""].drop_duplicates()
-        numbers = pd.to_numeric(released, errors="coerce")
-        if numbers.min() in (0, 1) and numbers.max() - numbers.min() + 1 == numbers.count() == len(numbers):
-            continue  # a fresh count from 0 or 1 says nothing, whatever it happens to match
-        inside = train[name].drop_duplicates().isin(released).to_numpy()
-        outside = holdout.get(name, released[:0]).drop_duplicates().isin(released).to_numpy()
-        if inside.any() and (not outside.any() or _excess_p_value(inside, outside) < SIGNIFICANT):
-            doubts.append(
-                f"The synthetic table repeats {inside.sum():,} training values in the ID or text column "
-                f"'{name}', against {outside.sum():,} holdout values. Drop the column or give it fresh values."
-            )
-    return doubts
+def _collision_p_value(releases: Sequence[tuple[Table, Table, Table]]) -> float:
+    """Whether synthetic rows match training rows more often than real rows match each other."""
+    matches = pairs = real_matches = real_pairs = 0
+    for train, holdout, synthetic in releases:
+        repeats = np.unique(np.concatenate([train.row_keys, holdout.row_keys]), return_counts=True)[1]
+        real_matches += int((repeats * (repeats - 1)).sum()) // 2
+        real_pairs += int(repeats.sum()) * (int(repeats.sum()) - 1) // 2 + len(holdout) * len(synthetic)
+        matches += len(np.intersect1d(train.row_keys, synthetic.row_keys))
+        pairs += len(train) * len(synthetic)
+    return float(binom.sf(matches - 1, matches + real_matches, pairs / (pairs + real_pairs)))
+
+
+def _copies_a_distinctive_row(train: Table, holdout: Table, synthetic: Table) -> bool:
+    """Where no two real rows coincide, one copy of a row with rare values is too many, though no test could say so."""
+    real = Table.concat([train, holdout])
+    if len(np.unique(real.row_keys)) < len(real):
+        return False
+    copied = np.isin(real.row_keys, synthetic.row_keys)
+    log_matches = np.full(copied.sum(), np.log(len(train) * len(synthetic)))
+    for values in real.values.T:
+        _, value, counts = np.unique(values, return_inverse=True, return_counts=True)
+        log_matches += np.log(counts[value[copied]] / len(real))
+    return bool((log_matches < np.log(_INCONCEIVABLE)).any())

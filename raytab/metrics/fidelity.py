@@ -56,12 +56,17 @@ def pair_trend_similarity(real: Table, synthetic: Table) -> float | None:
     return float(np.nanmean(scores)) if not np.isnan(scores).all() else None
 
 
+def bin_edges(values: np.ndarray, count: int) -> np.ndarray:
+    """Of equal width. Unlike numpy's, they exist for a column that varies only by rounding."""
+    low, high = np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)])
+    margin = 0.5 if np.isclose(low, high, rtol=1e-12, atol=0) else 0
+    return np.linspace(low - margin, high + margin, count + 1)
+
+
 def _binned(table: Table) -> list[np.ndarray]:
     """As in SDMetrics, each table's numbers go into ten equal bins over its own range."""
     return [
-        values.astype(np.int64)
-        if column.categorical
-        else np.digitize(values, np.histogram_bin_edges(values[~np.isnan(values)]))
+        values.astype(np.int64) if column.categorical else np.digitize(values, bin_edges(values, 10))
         for column, values in zip(table.schema.features, table.values.T, strict=True)
     ]
 

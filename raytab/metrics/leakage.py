@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from raytab.metrics.chance import p_value, permuted_worst_case
+from raytab.metrics.fidelity import bin_edges
 from raytab.metrics.roc import Interval, Roc
 from raytab.seeds import derive_rng
 from raytab.settings import Record
@@ -121,7 +122,7 @@ def rare_rows(table: Table) -> np.ndarray:
     for column, values in zip(table.schema.features, table.values.T, strict=True):
         present = ~np.isnan(values)
         if not column.categorical:
-            values = np.where(present, np.digitize(values, np.histogram_bin_edges(values[present], 20)[1:-1]), 20)
+            values = np.where(present, np.digitize(values, bin_edges(values, 20)[1:-1]), 20)
         rare |= np.bincount(values.astype(int))[values.astype(int)] <= _RARE * len(table)
     return rare
 

@@ -11,7 +11,7 @@ from raytab.tables.reading import name_key
 _FIDELITY_ROWS = 20_000
 _PAIR_CELLS = 40_000_000  # rows × column pairs
 _UTILITY_ROWS = 3000
-_EFFICACY_COLUMNS = 16
+EFFICACY_COLUMNS = 16
 
 
 class Quality(Record):
@@ -35,11 +35,11 @@ class Quality(Record):
     utility_rows: int
 
 
-def target_column(schema: Schema, name: str | None) -> int:
+def target_column(schema: Schema, name: str | None, key: str = "target_column") -> int:
     """The column that downstream classifiers predict: the last, unless one is named."""
     keys = list(map(name_key, schema.names))
     if name is not None and name_key(name) not in keys:
-        raise InputError("target: " + unknown("column", name, schema.names))
+        raise InputError(f"{key}: " + unknown("column", name, schema.names))
     return len(keys) - 1 if name is None else keys.index(name_key(name))
 
 
@@ -53,7 +53,7 @@ def measure_quality(train: Table, holdout: Table, synthetic: Table, target: int,
     alpha, beta = fidelity.alpha_precision_beta_recall(real.take(equal), released.take(equal))
 
     few = [table.take(slice(_UTILITY_ROWS)) for table in (train, holdout, synthetic)]
-    predictable = np.unique(np.linspace(0, width - 1, _EFFICACY_COLUMNS if width > 1 else 0).round().astype(int))
+    predictable = np.unique(np.linspace(0, width - 1, EFFICACY_COLUMNS if width > 1 else 0).round().astype(int))
     gains = {
         j: gain for j in predictable if (gain := utility.column_efficacy(few[0], few[1], few[2], j, seed)) is not None
     }

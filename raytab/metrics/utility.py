@@ -56,7 +56,7 @@ def column_efficacy(train: Table, holdout: Table, synthetic: Table, target: int,
 def downstream_auc(train: Table, holdout: Table, source: Table, target: int, seed: int) -> dict[str, float]:
     """Each classifier's macro ROC AUC on the holdout, having learnt `target` from `source`."""
     embed = Embedding.fit(train)
-    y_test, y = (_classes(table, train, target) for table in (holdout, source))
+    y_test, y = (classes_of(table, train, target) for table in (holdout, source))
     if len(np.unique(y_test)) < 2:
         return {}
     learnt, codes = np.unique(y, return_inverse=True)
@@ -72,7 +72,8 @@ def downstream_auc(train: Table, holdout: Table, source: Table, target: int, see
     return aucs
 
 
-def _classes(table: Table, train: Table, target: int) -> np.ndarray:
+def classes_of(table: Table, train: Table, target: int) -> np.ndarray:
+    """The target column as classes. A numeric one is cut at the training rows' median."""
     values, real = table.values[:, target], train.values[:, target]
     if train.schema.features[target].categorical:
         return _commonest(values, real, _MOST_CLASSES)

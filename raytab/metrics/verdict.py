@@ -29,12 +29,22 @@ class Budget(Settings):
     max_tpr: Annotated[tuple[float, float], BeforeValidator(_parse_tpr_budget)] | None = None  # TPR, at FPR
 
     @property
+    def is_set(self) -> bool:
+        return self.max_auc is not None or self.max_tpr is not None
+
+    @property
     def fprs(self) -> tuple[float, ...]:
         return self.max_tpr[1:] if self.max_tpr else ()
 
 
-def judge(worst: WorstCase, budget: Budget, doubts: Sequence[str]) -> tuple[Verdict | None, list[str]]:
-    """The verdict and its reasons. Any doubt, such as a failed attack, stops a pass."""
+def judge(
+    worst: WorstCase, budget: Budget, doubts: Sequence[str], confounded: bool = False
+) -> tuple[Verdict | None, list[str]]:
+    """The verdict and its reasons.
+
+    Any doubt, such as a failed attack, stops a pass. `confounded` stops a fail: something other than leakage
+    could explain the attacks' success.
+    """
     limits: list[tuple[str, float, Interval, float]] = []
     if budget.max_auc is not None:
         limits.append(("AUC", worst.auc, worst.auc_ci, budget.max_auc))
@@ -55,6 +65,8 @@ def judge(worst: WorstCase, budget: Budget, doubts: Sequence[str]) -> tuple[Verd
                 f"The worst-case {name} lies between {low:.3f} and {high:.3f}, on both sides of the budget of "
                 f"{limit:g}. {_what_would_settle(worst, value, (low, high), limit)}"
             )
+    if exceeded and confounded:
+        return "inconclusive", [*exceeded, *doubts]
     if exceeded:
         return "fail", exceeded
     return ("inconclusive", [*open_questions, *doubts]) if open_questions or doubts else ("pass", within)

@@ -1,5 +1,6 @@
 """Results as one self-contained HTML page."""
 
 from raytab.report.page import write_report
+from raytab.report.study import write_study_report
 
-__all__ = ["write_report"]
+__all__ = ["write_report", "write_study_report"]

@@ -1,6 +1,7 @@
 """A result in plain words."""
 
 from raytab.workflows.result import Result
+from raytab.workflows.study.result import StudyResult
 
 _HEADLINES = {
     "pass": "Pass: the attacks that ran stay within the budget",
@@ -33,3 +34,15 @@ def summary(result: Result) -> str:
         f"At {float(fpr):.0%} false alarms an attacker finds {worst.tpr_at_fpr[fpr]:.1%} of training rows, "
         f"against {worst.chance_tpr[fpr]:.1%} by chance."
     )
+
+
+def study_headline(result: StudyResult) -> str:
+    if result.choice is None:
+        failed = f", of which {len(result.failed)} failed" if result.failed else ""
+        return f"A study of {result.cells:,} cells{failed}, on {result.models:,} models"
+    if result.choice.settings is None:
+        return "No setting that was tried passed the budget"
+    settings = ", ".join(f"{key} = {value}" for key, value in result.choice.settings.items())
+    if result.choice.confirmed:
+        return f"The best setting within the budget, confirmed on fresh seeds: {settings}"
+    return f"The best setting, {settings}, was not confirmed. On fresh seeds: {', '.join(result.choice.verdicts)}"

@@ -66,6 +66,8 @@ def _read_file(path: Path, options: TableOptions) -> pd.DataFrame:
             return _from_rows(_sheet_rows(path, options.sheet), path, options.header)
         if suffixes & {".pkl", ".pickle"}:
             raise InputError(f"{path}: pickles can run code, so they are not read. Save it as Parquet.")
+        if ".zip" in suffixes and len(members := _zipped_files(path)) > 1:
+            raise InputError(f"{path} holds {len(members)} files. Unpack it, and name them with a glob.")
         compression = fsspec.utils.infer_compression(path.name)
         with (
             path.open("rb") as raw,
@@ -86,6 +88,11 @@ def _read_file(path: Path, options: TableOptions) -> pd.DataFrame:
         ) from None
     except _UNREADABLE as error:
         raise InputError(f"cannot read {path}: {error}") from None
+
+
+def _zipped_files(path: Path) -> list[str]:
+    with zipfile.ZipFile(path) as archive:
+        return [name for name in archive.namelist() if not name.startswith("__MACOSX")]
 
 
 def _from_json(content: object, path: Path) -> pd.DataFrame:
@@ -136,7 +143,8 @@ def _from_rows(rows: Iterator[list[str]], path: Path, header: bool | None) -> pd
     head = list(itertools.islice(numbered, _HEAD_LINES))
     if not head:
         raise InputError(f"{path} is empty")
-    filled = [sum(bool(cell.strip()) for cell in row) for _, row in head]
+    # Without a header, a row of the full width is a record however sparse it is.
+    filled = [len(row) if header is False else sum(bool(cell.strip()) for cell in row) for _, row in head]
     usual = sorted(filled)[len(filled) // 2]
     start = next(index for index, count in enumerate(filled) if count > usual / 2 and count >= min(usual, 3) - 1)
     names = [cell.strip() for cell in head[start][1]]
@@ -185,6 +193,8 @@ def _check_width(width: int, role: str) -> None:
 
 
 def _tidy(frame: pd.DataFrame, role: str) -> pd.DataFrame:
+    if named := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(named)  # a named index is released with the rest
     _check_width(frame.shape[1], role)
     if frame.empty:
         raise InputError(f"{role} has no rows")
@@ -194,6 +204,8 @@ def _tidy(frame: pd.DataFrame, role: str) -> pd.DataFrame:
     if repeated := [key for key, count in Counter(map(name_key, names)).items() if count > 1]:
         raise InputError(f"{role} has more than one column named '{repeated[0]}'")
     frame = frame.iloc[:, used].set_axis(names, axis="columns").reset_index(drop=True)
+    for name in frame.columns[frame.dtypes == "object"]:
+        frame[name] = frame[name].map(lambda cell: cell.hex() if isinstance(cell, bytes) else cell)
     first_column = frame.iloc[:, 0].astype("str").str.strip().str.fullmatch(r"(?i)(grand )?(totals?|sum):?")
     if first_column.iloc[-1] and first_column.sum() == 1:
         raise InputError(f"{role}: the last row is a total, not a record. Remove it.")

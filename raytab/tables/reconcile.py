@@ -26,7 +26,7 @@ class Reconciled:
     sources: dict[str, str]  # how messages name each table
     people: dict[str, np.ndarray]  # a code for each real row's person, shared among the tables
     identifiers: dict[str, dict[str, pd.Series]]  # the columns left out as IDs or free text
-    warnings: list[str]
+    unread: dict[str, dict[str, pd.Series]]  # the columns that are ignored, or that the first table lacks
 
 
 def read_tables(
@@ -78,13 +78,8 @@ def read_tables(
         )
     schema = Schema(columns=tuple(columns))
     tables = {role: Table(schema, np.column_stack([parts[i] for parts in values])) for i, role in enumerate(sources)}
-    warnings = [
-        f"{names[role]} has a column '{column.series.name}' that the {first_role} table lacks. It was not audited."
-        for role, table in cells.items()
-        for key, column in table.items()
-        if key not in ignored and not named_like_id(str(column.series.name))
-    ]
-    return Reconciled(tables, names, people, identifiers, warnings)
+    unread = {role: {str(rest.series.name): rest.labels for rest in table.values()} for role, table in cells.items()}
+    return Reconciled(tables, names, people, identifiers, unread)
 
 
 def _read_cells(

@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 import xgboost
 
-from raytab.attacks.geometry import MAX_REFERENCE_ROWS
+from raytab.attacks.geometry import matched_size
 from raytab.attacks.suite import run_attacks
 from raytab.engine.local import LocalLab
 from raytab.errors import RunError
 from raytab.generators.specs import ModelSpec
 from raytab.metrics.copies import check_copies
+from raytab.metrics.divergence import measure_divergence
 from raytab.metrics.heuristics import QUERIES, Heuristic, privacy_heuristics
 from raytab.metrics.leakage import WorstCase, measure, rare_rows, row_risk
-from raytab.metrics.quality import Quality, measure_quality, target_column
+from raytab.metrics.quality import EFFICACY_COLUMNS, Quality, measure_quality, target_column
 from raytab.metrics.verdict import judge, reversed_attacks
 from raytab.tables import Table
 from raytab.workflows.case import Case
@@ -50,15 +51,14 @@ def assess(case: Case, lab: LocalLab) -> Result:
         job.seed,
         job.budget.fprs,
     )
-    copies = check_copies(
-        [(t.members.table, t.non_members.table, s) for t, s in zip(case.targets, released, strict=True)]
-    )
+    copies = check_copies([(t.members.table, t.unseen, s) for t, s in zip(case.targets, released, strict=True)])
     heuristics, quality = _describe_release(case, released[0], lab)
     lab.progress("Measuring", 1, 1)
 
     doubts = [*case.doubts, *([copies.doubt()] if copies.excess else []), *reversed_attacks(each, job.budget)]
     doubts += [f"The attack {name} failed, and might have found more: {why}" for name, why in failed.items()]
-    verdict, reasons = judge(worst, job.budget, doubts)
+    confounded = bool(case.shift and case.shift.explains(worst.auc_ci[0]) and not copies.excess)
+    verdict, reasons = judge(worst, job.budget, doubts, confounded)
     trained = sum(isinstance(spec, ModelSpec) for spec in built)
     return Result(
         verdict=verdict,
@@ -71,10 +71,16 @@ def assess(case: Case, lab: LocalLab) -> Result:
         },
         failed=failed,
         not_run=case.selection.not_run,
-        warnings=(*doubts, *_misleading_figures(worst, heuristics), *case.warnings, *lab.warnings(case.plan)),
+        warnings=(
+            *doubts,
+            *([] if confounded else _misleading_figures(worst, heuristics)),
+            *case.warnings,
+            *lab.warnings(case.plan),
+        ),
         sampling=(*case.sampling, *_sampling_notes(case, rows, released[0], quality)),
         copies=copies,
         shift=case.shift,
+        divergence=None if case.shift else measure_divergence(case.targets[0].members.table, case.reference, job.seed),
         heuristics=heuristics,
         quality=quality,
         columns={column.name: column.kind for column in case.reference.schema.columns},
@@ -128,8 +134,10 @@ def _sampling_notes(case: Case, rows: pd.DataFrame, synthetic: Table, quality: Q
     notes, largest = [], max(len(case.targets[0].members), len(synthetic))
     if (counted := rows["counted"].sum()) < (scored := rows["risk"].count()):
         notes.append(f"Statistics count one row for each person: {counted:,} of the {scored:,} scored.")
-    if min(len(case.reference), len(synthetic)) > MAX_REFERENCE_ROWS:
-        notes.append(f"Model-free attacks used {MAX_REFERENCE_ROWS:,} reference rows, and every synthetic row.")
+    if (matched := matched_size(len(synthetic))) < len(case.reference):
+        notes.append(f"Model-free attacks used {matched:,} reference rows, and every synthetic row.")
+    if quality and len(synthetic.schema.features) > EFFICACY_COLUMNS:
+        notes.append(f"ML efficacy was measured on {EFFICACY_COLUMNS} evenly spaced columns.")
     if largest > QUERIES:
         notes.append(f"Heuristics are averages over {QUERIES:,} random rows.")
     if quality and largest > quality.utility_rows:

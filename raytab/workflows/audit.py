@@ -9,14 +9,14 @@ from raytab.attacks import Shadow
 from raytab.errors import InputError
 from raytab.generators import Denoising, Generator, Recipe, load_model
 from raytab.generators.predictor import ForeignDenoiser, NoisePredictor
-from raytab.metrics.comparability import check_shift, excess_overlap, recoded_columns
-from raytab.metrics.copies import reused_identifiers
+from raytab.metrics.comparability import SHIFT_ROWS, check_shift, excess_overlap, recoded_columns
 from raytab.seeds import derive_rng
 from raytab.tables import Reconciled, read_tables
 from raytab.tables.reading import Source
 from raytab.tables.splits import deal, one_row_each
 from raytab.workflows.case import Case, Rows, Target, make_shadows
 from raytab.workflows.job import MIN_ROWS, AuditJob
+from raytab.workflows.side_columns import check_side_columns
 
 ModelSource = str | os.PathLike[str] | NoisePredictor
 _TOLERATED_OVERLAP = 0.1
@@ -26,7 +26,9 @@ def prepare_audit(job: AuditJob, sources: Mapping[str, Source], model_source: Mo
     """`sources` has the train, holdout and synthetic tables, and perhaps a reference."""
     saved, denoiser = _open_model(model_source, job.generator)
     tables = read_tables(sources, job.data, saved.schema if saved else None)
-    warnings, sampling = [*tables.warnings, *_check_distinct(tables)], []
+    doubts, warnings = check_side_columns(tables, job.data)
+    doubts += _check_distinct(tables)
+    sampling = []
     real = {
         role: Rows.of(tables.tables[role], people).shuffled(derive_rng(job.seed, "order", role))
         for role, people in tables.people.items()
@@ -37,6 +39,7 @@ def prepare_audit(job: AuditJob, sources: Mapping[str, Source], model_source: Mo
     # Someone with a training row is no non-member, and an attacker's own rows are about other people.
     train = real["train"]
     holdout = _without_people(real["holdout"], train.people, tables.sources["holdout"], warnings)
+    unseen = holdout.table
     if "reference" in real:
         candidates = np.concatenate([train.people, holdout.people])
         reference = _without_people(real["reference"], candidates, tables.sources["reference"], warnings)
@@ -54,13 +57,14 @@ def prepare_audit(job: AuditJob, sources: Mapping[str, Source], model_source: Mo
     rng = derive_rng(job.seed, "shift rows")
     inside, outside = (rows.table.take(one_row_each(rows.people, rng)) for rows in (train, holdout))
     shift = check_shift(inside, outside, job.seed)
-    doubts = [shift.doubt()] if shift.detected else []
+    doubts += [shift.doubt()] if shift.detected else []
     doubts += recoded_columns(train.table, holdout.table, synthetic)
-    doubts += reused_identifiers(*(tables.identifiers[role] for role in ("train", "holdout", "synthetic")))
+    if max(len(inside), len(outside)) > SHIFT_ROWS:
+        sampling.append(f"The shift check used up to {SHIFT_ROWS:,} random rows of each real table.")
 
     recipe = job.generator or (saved.recipe if saved else None)
     shadows = _shadows(job, recipe, reference, len(train), len(synthetic), warnings) if recipe else []
-    target = Target("release", train, holdout, scored, synthetic, denoiser, holdout.table)
+    target = Target("release", train, holdout, scored, synthetic, denoiser, unseen, unseen)
     return Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling)
 
 
@@ -71,7 +75,7 @@ def _open_model(source: ModelSource | None, recipe: Recipe | None) -> tuple[Gene
         return None, ForeignDenoiser(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError("model must be a saved model's folder, or have alpha_bar, encode and predict_noise")
-    saved = load_model(source, trusted=recipe.name if recipe else None)
+    saved = load_model(source, trusted=recipe)
     if not isinstance(saved, Denoising):
         raise InputError(
             f"{source} is a {saved.recipe.name} model, and the white-box attacks need a diffusion model. "
@@ -81,11 +85,11 @@ def _open_model(source: ModelSource | None, recipe: Recipe | None) -> tuple[Gene
 
 
 def _check_distinct(tables: Reconciled) -> list[str]:
-    """Refuse real tables that are too small, or that share many rows; warn if they share a few."""
+    """Refuse real tables that are too small, or that share many rows. Sharing a few is a doubt."""
     for role, table in tables.tables.items():
         if len(table) < MIN_ROWS:
             raise InputError(f"{tables.sources[role]} has {len(table)} rows, and an audit needs {MIN_ROWS} or more")
-    warnings = []
+    doubts = []
     for first, second in (("holdout", "train"), ("reference", "train"), ("reference", "holdout")):
         if first in tables.tables and (overlap := excess_overlap(tables.tables[first], tables.tables[second])):
             message = (
@@ -94,8 +98,8 @@ def _check_distinct(tables: Reconciled) -> list[str]:
             )
             if overlap > _TOLERATED_OVERLAP:
                 raise InputError(message)
-            warnings.append(message)
-    return warnings
+            doubts.append(message)
+    return doubts
 
 
 def _without_people(rows: Rows, people: np.ndarray, source: str, warnings: list[str]) -> Rows:

@@ -53,6 +53,7 @@ class Target:
     synthetic: Table | SampleSpec
     model: ModelSpec | Denoising | None
     holdout: Table  # for heuristics and utility
+    unseen: Table  # for the copy check
 
     def roster(self, seed: int) -> pd.DataFrame:
         """Every member and then every non-member, with its place among the candidates or -1."""

@@ -26,7 +26,7 @@ class Estimate:
 
 
 def estimate(case: Case, store: Store) -> Estimate:
-    return estimate_specs(case.plan, _feature_flops(case), store)
+    return estimate_specs(case.plan, feature_flops(case), store)
 
 
 def estimate_specs(plan: list[Spec], other_flops: float, store: Store) -> Estimate:
@@ -43,7 +43,7 @@ def estimate_specs(plan: list[Spec], other_flops: float, store: Store) -> Estima
     )
 
 
-def _feature_flops(case: Case) -> float:
+def feature_flops(case: Case) -> float:
     models = [spec for spec in case.plan if isinstance(spec, ModelSpec)]
     one_pass = max((model.recipe.pass_flops(model.rows.schema) for model in models), default=0)
     rows = sum(sum(target.scored) for target in case.targets) + sum(len(s.candidates) for s in case.shadows)

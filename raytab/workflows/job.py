@@ -1,11 +1,12 @@
 """What a job file or an audit's options may say."""
 
+import datetime
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from raytab.attacks.registry import DEFAULT
 from raytab.engine.resources import Resources
@@ -21,6 +22,7 @@ JobSource = str | os.PathLike[str] | Mapping[str, Any]
 
 class Data(TableOptions):
     path: str | None = None  # a file or a glob
+    openml: PositiveInt | None = None  # or a dataset's number at openml.org
 
 
 class Targets(Settings):
@@ -29,6 +31,7 @@ class Targets(Settings):
     challenge: int | None = Field(None, ge=2 * MIN_ROWS)  # half of them members; None scores every member
     synthetic_ratio: PositiveFloat = 1
     control: bool = False  # score each challenge against the next target, which never saw its rows
+    test_share: float | None = Field(None, gt=0, lt=1)  # of the population, set aside first for non-members
 
     @property
     def non_members(self) -> int:
@@ -42,7 +45,27 @@ class Shadows(Settings):
     generator: dict[str, Any] = Field(default_factory=dict)  # where they differ from the target's
 
     def recipe(self, target: Recipe) -> Recipe:
-        return parse_recipe(merge({"g": target.model_dump()}, {"g": self.generator})["g"])
+        return parse_recipe(merge({"generator": target.model_dump()}, {"generator": self.generator})["generator"])
+
+
+class Later(Settings):
+    column: str
+    after: float | datetime.date
+
+
+class Attacker(Settings):
+    """How the attacker's rows differ from the targets'."""
+
+    disjoint: str | None = None  # a column, such as the account, in which the two share no value
+    later: Later | None = None
+    noisy: float = Field(0, ge=0, le=1)  # the share of columns replaced by uniform noise
+    marginals: float = Field(0, ge=0, le=1)  # the share of columns of which only the marginal is kept
+
+    @model_validator(mode="after")
+    def _one_partition(self) -> Self:
+        if self.disjoint and self.later:
+            raise ValueError("give either `disjoint` or `later`")
+        return self
 
 
 class Assessment(Settings):
@@ -78,6 +101,7 @@ class RunJob(Assessment):
     data: Data = Data()
     generator: AnyRecipe = Field(default_factory=lambda: parse_recipe("tabddpm"))
     targets: Targets = Targets()
+    attacker: Attacker = Attacker()
 
 
 class SynthesisJob(Settings):

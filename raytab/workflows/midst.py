@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from raytab.attacks import Evidence, Release, Shadow
+from raytab.attacks import Evidence, Need, Release, Shadow
 from raytab.attacks.evidence import Memo
 from raytab.attacks.registry import DEFAULT, select_attacks
 from raytab.attacks.suite import checked_score
@@ -59,13 +59,13 @@ def read_phase(root: Path, phase: str, seed: int) -> Phase:
 def predict(phase: Phase, job: MidstJob, lab: LocalLab) -> list[np.ndarray]:
     """Each target's scores, as ranks in (0, 1) over the whole phase."""
     defaults = {"ensemble": {"primary_shadows": len(phase.shadows)}}  # each has only 200 labelled rows
-    available = ("synthetic", "reference", "shadows")
+    available: tuple[Need, ...] = ("synthetic", "reference", "shadows")
     if job.attacks == DEFAULT:
         raise InputError("--attack takes one attack's name, such as neighbors or ensemble")
     attack = select_attacks([job.attacks], merge(defaults, job.attack_settings), available).planned[job.attacks]
     given = {"reference": phase.reference, "shadows": phase.shadows, "lab": lab}
     given["all_candidates"], shared = [target.candidates for target in phase.targets], Memo()
-    scores = []
+    scores: list[np.ndarray] = []
     for target in phase.targets:
         lab.progress("Attacking", len(scores), len(phase.targets))
         evidence = Evidence(target, job.seed, given, shared).only(attack.needs)

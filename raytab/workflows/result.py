@@ -1,7 +1,9 @@
 """What a job found, and the files in which it is kept."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -12,6 +14,7 @@ from raytab.errors import InputError
 from raytab.files import write_private
 from raytab.metrics.comparability import Shift
 from raytab.metrics.copies import Copies
+from raytab.metrics.divergence import Divergence
 from raytab.metrics.heuristics import Heuristic
 from raytab.metrics.leakage import Success, WorstCase
 from raytab.metrics.quality import Quality
@@ -40,7 +43,8 @@ class Result(Record):
     warnings: tuple[str, ...]
     sampling: tuple[str, ...]  # every place where only some of the rows were used
     copies: Copies
-    shift: Shift | None
+    shift: Shift | None  # in an audit
+    divergence: Divergence | None  # in a run
     heuristics: dict[str, Heuristic]
     quality: Quality | None
     columns: dict[str, str]  # name to kind
@@ -57,11 +61,20 @@ class Result(Record):
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
-        try:
-            content = json.loads(Path(folder, "result.json").read_bytes())
-            if content["format"] <= FORMAT:
-                job = json.loads(Path(folder, "job.json").read_bytes())
-                return cls(**content, job=job, scores=pd.read_parquet(Path(folder, "scores.parquet")))
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{folder} does not hold a raytab result: {error}") from None
-        raise InputError(f"{folder} has result format {content['format']}. Upgrade raytab to open it.")
+        with reading_result(folder) as content:
+            job = json.loads(Path(folder, "job.json").read_bytes())
+            return cls(**content, job=job, scores=pd.read_parquet(Path(folder, "scores.parquet")))
+
+
+@contextlib.contextmanager
+def reading_result(folder: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
+    """The content of `result.json`. Whatever goes wrong while the rest is read names the folder."""
+    try:
+        content = json.loads(Path(folder, "result.json").read_bytes())
+        if content["format"] > FORMAT:
+            raise InputError(f"{folder} has result format {content['format']}. Upgrade raytab to open it.")
+        yield content
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} does not hold a raytab result: {error}") from None

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import gaussian_kde, spearmanr
 
+from raytab import RunError
 from raytab.attacks import Evidence, Release
 from raytab.attacks.geometry import Kde, View
 from raytab.attacks.registry import make_attack, select_attacks
@@ -68,7 +69,7 @@ def test_an_attack_gets_only_what_it_declares():
     evidence = evidence_for(table, table, table).adding(known_members=np.ones(20))
     assert evidence.only(["synthetic"]).available == {"synthetic"}
     for withheld in ("reference", "known_members", "shadows"):
-        with pytest.raises(LookupError, match=withheld):
+        with pytest.raises(RunError, match=withheld):
             getattr(evidence.only(["synthetic"]), withheld)
-    with pytest.raises(LookupError, match="synthetic"):
+    with pytest.raises(RunError, match="synthetic"):
         _ = evidence.only(["reference"]).synthetic

@@ -1,5 +1,6 @@
 import gzip
 import lzma
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -113,6 +114,18 @@ def test_options_settle_what_is_unclear(tmp_path):
     common = {"encoding": "cp1252", "header": False}
     assert read(tmp_path / "t.csv", decimal=",", day_first=True, **common).values[0, :2].tolist() == [1.234, 31]
     assert read(tmp_path / "t.csv", decimal=".", day_first=False, **common).values[0, :2].tolist() == [1234, 1]
+
+
+def test_no_row_is_dropped_unseen(tmp_path):
+    (tmp_path / "t.csv").write_text("5,,,,\n" + "1,2,3,4,5\n" * 10)
+    assert len(read(tmp_path / "t.csv", header=False)) == 11
+    for name in ("a.csv", "b.csv"):
+        with zipfile.ZipFile(tmp_path / "t.zip", "a") as archive:
+            archive.writestr(name, CSV)
+        if name == "a.csv":
+            assert len(read(tmp_path / "t.zip")) == 80
+    with pytest.raises(InputError, match="holds 2 files"):
+        read(tmp_path / "t.zip")
 
 
 @pytest.mark.parametrize("name", ["t.pkl", "t.xlsx", "t.parquet", "t.json", "t.csv.gz"])

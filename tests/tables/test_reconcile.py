@@ -57,7 +57,7 @@ def test_labels_that_differ_only_in_case_stay_apart_when_both_are_in_use():
 def test_missing_extra_and_misspelt_columns():
     train = patients(40).assign(row_id=range(40))
     found = read_tables({"train": train, "synthetic": patients(40, 1).assign(extra=1, ward="new")})
-    assert "'extra'" in found.warnings[0]
+    assert list(found.unread["synthetic"]) == ["extra"]
     assert found.tables["synthetic"].to_frame()["ward"].eq("new").all()
     with pytest.raises(InputError, match="synthetic table has no column 'age'"):
         read_tables({"train": train, "synthetic": train.drop(columns="age")})

@@ -86,6 +86,56 @@ def test_real_names_in_the_release_stop_a_pass():
     assert "column 'name'" in audit(**real, synthetic=named(FRESH, "patient")).reasons[0]
 
 
+def test_a_copy_in_other_units_fails():
+    result = audit(
+        synthetic=TRAIN.assign(age=TRAIN["age"] * 12, weight=TRAIN["weight"] * 2.2), settings={"attacks": ["dcr_ranks"]}
+    )
+    assert result.verdict == "fail"
+
+
+def test_a_shift_alone_is_no_fail_and_no_excuse_for_a_copy():
+    shifted, settings = HOLDOUT.assign(weight=HOLDOUT["weight"] + 20), {"attacks": ["dcr", "neighbors_known_members"]}
+    honest, copy = (audit(holdout=shifted, synthetic=rows, settings=settings) for rows in (FRESH, TRAIN))
+    assert honest.worst_case.auc_ci[0] > 0.6 and "told apart" in honest.reasons[1]
+    assert (honest.verdict, copy.verdict) == ("inconclusive", "fail")
+
+
+NUMBERS = [f"{7919 * i % 10**6:08}" for i in range(1, 1201)]
+
+
+@pytest.mark.parametrize(
+    ("synthetic", "doubt"),
+    [
+        (FRESH.assign(mrn=list(map(int, NUMBERS[:400]))), "column 'mrn'"),
+        (FRESH.assign(source_id=NUMBERS[:400]), "column 'source_id'"),
+        (FRESH.assign(mrn=NUMBERS[:400]).set_index("mrn"), "column 'mrn'"),
+        (FRESH.assign(original_weight=TRAIN["weight"]), "not audited"),
+        (FRESH.assign(mrn=range(400), line=range(400)), None),
+    ],
+)
+def test_columns_that_the_attacks_skip_can_still_stop_a_pass(synthetic, doubt):
+    result = audit(TRAIN.assign(mrn=NUMBERS[:400]), HOLDOUT.assign(mrn=NUMBERS[400:800]), synthetic)
+    assert (
+        result.verdict == "pass" if doubt is None else result.verdict == "inconclusive" and doubt in result.reasons[0]
+    )
+
+
+def test_ignored_columns_and_repeated_people_are_disclosed():
+    train, holdout = (
+        frame.assign(patient_id=NUMBERS[start : start + 400]) for frame, start in ((TRAIN, 0), (HOLDOUT, 200))
+    )
+    warnings = " ".join(audit(train, holdout, settings={"data.ignore": ["dose"]}).warnings)
+    assert "'dose' was ignored" in warnings and "--group 'patient_id'" in warnings
+
+
+def test_awkward_columns():
+    def awkward(frame):
+        return frame.assign(total=frame["weight"] / 7 * 7 / frame["weight"], blob=[b"\xff", b"\xfe"] * 200, empty=None)
+
+    result = audit(*map(awkward, (TRAIN, HOLDOUT, TRAIN)), reference=None, settings={"quality": True})
+    assert (result.verdict, result.failed) == ("fail", {})
+
+
 def test_people_count_once_and_never_on_both_sides():
     train, holdout = TRAIN.assign(who=np.arange(400) // 4), HOLDOUT.assign(who=90 + np.arange(400) // 2)
     result = audit(train, holdout, reference=REFERENCE.assign(who=1000), settings={"data.group": "who"})
@@ -118,6 +168,11 @@ class Crashes(Attack):
         raise MemoryError("too big")
 
 
+class Blurts(Attack):
+    def score(self, evidence):
+        raise ValueError(evidence.candidates.to_frame()["ward"].unique())
+
+
 def test_a_failed_attack_never_yields_a_pass():
     name = "tests.workflows.test_audit:Crashes"
     result = audit(settings={"attacks": ["dcr", name]})
@@ -128,7 +183,8 @@ def test_users_text_stays_text_and_cell_values_stay_out(tmp_path):
     frames = [
         f.replace({"north": "=SECRET()"}).rename(columns={"smoker": "<script>x</script>"}) for f in (TRAIN, HOLDOUT)
     ]
-    audit(*frames, frames[0], reference=None, out=tmp_path, settings={"quality": True})
+    settings = {"quality": True, "attacks": ["dcr", "tests.workflows.test_audit:Blurts"]}
+    assert audit(*frames, frames[0], reference=None, out=tmp_path, settings=settings).failed
     page = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;" in page and "<script" not in page and "//" not in page.replace(*_base64(page))
     assert not any(b"SECRET" in path.read_bytes() for path in tmp_path.iterdir() if path.is_file())

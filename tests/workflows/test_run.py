@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pandas as pd
 import pytest
 
@@ -9,8 +7,9 @@ from raytab.engine.store import Store
 from raytab.generators import Training, parse_recipe, save_model
 from raytab.generators.tabddpm import TabDDPM
 from raytab.workflows.estimate import estimate
-from raytab.workflows.experiment import prepare_run, read_population
+from raytab.workflows.experiment import prepare_run
 from raytab.workflows.job import RunJob, read_job
+from raytab.workflows.population import read_population
 from tests.samples import OVERFITTED, patients, table_of
 
 POPULATION = patients(1000)
@@ -57,7 +56,7 @@ def test_a_second_run_trains_nothing_and_more_shadows_train_only_the_new(first, 
     assert (again.models_trained, again.models_reused) == (0, 4)
     pd.testing.assert_frame_equal(again.scores[attacks["attacks"]], first.scores[attacks["attacks"]], check_exact=True)
     job = RunJob.parse(read_job(JOB, {"shadows.count": 3}))
-    planned = estimate(prepare_run(job, read_population(job, POPULATION)), Store.at(store))
+    planned = estimate(prepare_run(job, read_population(job.data, POPULATION)), Store.at(store))
     assert [model.name for model in planned.to_train] == ["shadow 3", "proxy for shadow 3"]
     assert raytab.run(JOB, POPULATION, store=store, settings=attacks | {"shadows.count": 3}).models_trained == 1
 
@@ -90,13 +89,3 @@ def test_a_bad_job_is_refused_before_any_training(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         raytab.run(JOB, POPULATION, out=tmp_path, settings=changes)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("name", "models"), [("berka-small", 14), ("berka", 60), ("diabetes-small", 14), ("diabetes", 20)]
-)
-def test_the_shipped_jobs_fit_their_data(data, tmp_path, name, models):
-    path = "midst/train/*/train_with_id.csv" if "berka" in name else "tables/diabetic_data.csv.gz"
-    job = RunJob.parse(read_job(Path(__file__).parents[2] / f"jobs/{name}.yaml", {"data.path": str(data / path)}))
-    planned = estimate(prepare_run(job, read_population(job)), Store.at(tmp_path))
-    assert len(planned.to_train) == models

@@ -1,0 +1,1 @@
+"""The `study` job: many runs that share one store."""

@@ -1,0 +1,59 @@
+"""Cells' results as one tidy table: a row for each cell and attack, and for its worst cases."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from raytab.workflows.study.design import Cell
+
+WORST = "worst_case"
+_QUALITY = (
+    *("shape", "pair_trends", "ks", "tvd", "correlation_difference", "mutual_information_difference"),
+    *("alpha_precision", "beta_recall", "delta_r2", "delta_f1"),
+)
+
+
+def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    rows = []
+    for number, (cell, outcome) in enumerate(zip(cells, outcomes, strict=True), 1):
+        where = {"cell": number, "dataset": cell.dataset, "seed": cell.job.seed, **cell.levels}
+        if "result" not in outcome:
+            rows.append(where | {"attack": WORST, "error": outcome["error"]})
+            continue
+        result, worst = outcome["result"], outcome["result"]["worst_case"]
+        error = "; ".join(f"{name} failed: {why}" for name, why in result["failed"].items()) or None
+        rows.append(where | {"attack": WORST, "error": error} | _success([worst]) | _of_the_cell(result))
+        for access in ("white-box", "black-box"):
+            if attacks := [attack for attack in result["attacks"].values() if attack["threat_model"] == access]:
+                name = f"worst_{access.replace('-', '_')}"
+                rows.append(where | {"attack": name, "threat_model": access} | _success(attacks))
+        for name, attack in result["attacks"].items():
+            rows.append(where | {"attack": name, "threat_model": attack["threat_model"]} | _success([attack]))
+    return pd.DataFrame(rows)
+
+
+def _success(attacks: list[dict[str, Any]]) -> dict[str, float]:
+    """The greatest of each figure, and of each of its bounds."""
+    each = []
+    for attack in attacks:
+        figures = {"auc": (attack["auc"], *attack["auc_ci"])}
+        figures |= {f"tpr_{fpr}": (tpr, *attack["tpr_ci"][fpr]) for fpr, tpr in attack["tpr_at_fpr"].items()}
+        ends = ("", "_low", "_high")
+        each.append({name + end: x for name, values in figures.items() for end, x in zip(ends, values, strict=True)})
+    return {name: max(figures[name] for figures in each) for name in each[0]}
+
+
+def _of_the_cell(result: dict[str, Any]) -> dict[str, Any]:
+    worst, quality = result["worst_case"], result["quality"]
+    figures = {"verdict": result["verdict"], "strongest": worst["attack"]}
+    figures |= {name: worst[name] for name in ("chance_auc", "p_value")}
+    figures |= {f"chance_tpr_{fpr}": tpr for fpr, tpr in worst["chance_tpr"].items()}
+    figures["rare_auc"] = worst["rare_rows"]["auc"] if worst["rare_rows"] else np.nan
+    for name, heuristic in result["heuristics"].items():
+        figures |= {name: heuristic["value"], f"{name}_baseline": heuristic["baseline"]}
+    if quality:
+        figures |= {name: np.nan if quality[name] is None else quality[name] for name in _QUALITY}
+        figures["downstream_auc"] = np.mean(list(quality["downstream_auc"].values()) or np.nan)
+    return figures | {f"attacker_{name}": value for name, value in result["divergence"].items()}
