@@ -1,8 +1,4 @@
-# The low-data setting of "Risk In Context": three releases from 128 rows each, attacked without shadows.
-#   raytab run examples/low-data.yaml --set data.path=Concrete_Data.xls --set generator=ctgan
-generator: smote
-targets:
-  count: 3
-  rows: 128
-shadows: 0
+# Three releases from 128 rows each, attacked without shadows.
+extends: ../jobs/low-data.yaml
+targets: {count: 3, test_share: null}
 quality: false

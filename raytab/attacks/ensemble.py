@@ -62,10 +62,10 @@ class Ensemble(Attack):
         recipe, primary = evidence.recipe, evidence.shadows[: self.primary_shadows]
         if "rmia" not in self.features:
             return []
-        if recipe is None:  # shadows that were trained elsewhere serve as they are
-            return [
-                RmiaShadow(s.synthetic, s.training) for s in other_shadows(evidence, release, len(evidence.shadows))
-            ]
+        if recipe is None:
+            # Shadows trained elsewhere serve as they are, less the previous one, which may have lent non-members.
+            panel = other_shadows(evidence, release, len(evidence.shadows) - 2)
+            return [RmiaShadow(shadow.synthetic, shadow.training) for shadow in panel]
 
         def design() -> list[RmiaShadow]:
             candidates = Table.concat([*evidence.all_candidates, *(shadow.candidates for shadow in primary)])

@@ -9,6 +9,7 @@ from raytab.engine.local import LocalLab
 from raytab.errors import InputError
 from raytab.files import private_folder
 from raytab.generators import save_model
+from raytab.generators.rows import KeepsRows
 from raytab.generators.specs import with_inputs
 from raytab.settings import merge
 from raytab.tables import read_tables
@@ -45,5 +46,9 @@ def synthesize_file(
         write(frame)
         if model_folder:
             save_model(model, model_folder)
+            if isinstance(model, KeepsRows):
+                display.show_warnings(
+                    [f"a {job.generator.name} model is its training rows: {model_folder} holds them."]
+                )
         display.show_warnings(lab.warnings([sample]))
     display.say(f"Wrote {len(frame):,} rows to {out}. Audit them before release.")

@@ -47,7 +47,9 @@ def build(spec: Spec, store: Store, checkpoint_seconds: float, report: Callable[
         training = Training(spec.seed, load_model(store, spec.parent.key) if spec.parent else None, journal)
         state = pack(generator_class(spec.recipe.name).fit(spec.recipe, load_rows(store, spec.rows), training))
     else:
-        state = State({"values": load_model(store, spec.model.key).sample(spec.size, spec.seed, journal).values})
+        model = load_model(store, spec.model.key)
+        model.recipe = spec.model.recipe  # today's, in the settings that are not part of the key
+        state = State({"values": model.sample(spec.size, spec.seed, journal).values})
     store.put(shelf_of(spec), spec.key, State(state.arrays, {**state.facts, "warnings": journal.warnings}))
     store.discard("checkpoints", spec.key)
 

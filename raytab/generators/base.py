@@ -12,9 +12,10 @@ from raytab.tables import Schema, Table
 
 
 class Recipe(Settings):
-    """A generator's name and settings. All of it goes into the model's key, so it holds no secret."""
+    """A generator's name and settings. It is stored with the model, so it holds no secret."""
 
     name: str
+    not_in_key: ClassVar[frozenset[str]] = frozenset()  # settings that change how the work runs, not its result
 
     def check(self, schema: Schema) -> None:
         """Raise `InputError` now if training on such a table could not work."""

@@ -21,7 +21,8 @@ class ModelSpec:
 
     @cached_property
     def key(self) -> str:
-        recipe, numerics = self.recipe.model_dump(mode="json"), generator_class(self.recipe.name).numerics
+        recipe = self.recipe.model_dump(mode="json", exclude=set(self.recipe.not_in_key))
+        numerics = generator_class(self.recipe.name).numerics
         return _digest("model", recipe, numerics, self.rows.digest, self.seed, self.parent and self.parent.key)
 
     @property

@@ -41,8 +41,12 @@ class Cells:
 
     @cached_property
     def text(self) -> pd.Series:
+        """With full-width digits, no-break spaces and the like made plain."""
+        return self._normalized("NFKC")
+
+    def _normalized(self, form: str) -> pd.Series:
         text = self.series.astype("str").fillna("")
-        return (text if text.str.isascii().all() else text.str.normalize("NFKC")).str.strip(" \t\r\n\0")
+        return (text if text.str.isascii().all() else text.str.normalize(form)).str.strip(" \t\r\n\0\xa0")
 
     @property
     def _native_numbers(self) -> bool:
@@ -105,7 +109,7 @@ class Cells:
     @cached_property
     def labels(self) -> pd.Series:
         """Text in which 1 and 1.0 are the same label, and a missing value is ""."""
-        text = self.text.str.replace(rf"^'({FORMULA_START})", r"\1", regex=True)
+        text = self._normalized("NFC").str.replace(rf"^'({FORMULA_START})", r"\1", regex=True)
         if self.decimal == ",":
             text = text.str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
         return text.str.replace(r"^(-?\d+)\.0*$", r"\1", regex=True)

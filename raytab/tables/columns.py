@@ -1,6 +1,7 @@
 """Deciding what a column is, and encoding it the same way in every table."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -31,7 +32,7 @@ def infer_kind(name: str, real: Sequence[Cells]) -> Kind:
         if (numbers != numbers.round()).any():
             return "number"
         return "id" if _numbers_rows(name, real) else "integer"
-    if sum(cells.looks_like_date.sum() for cells in real) > 0.9 * present:
+    if any(cells.looks_like_date.sum() > 0.9 * cells.present.sum() for cells in real):
         timed = any((np.nan_to_num(cells.seconds) % SECONDS["date"]).any() for cells in real)
         return "datetime" if timed else "date"
     labels = pd.concat([cells.labels for cells in real])
@@ -125,7 +126,7 @@ def _booleans(cells: Cells) -> pd.Series:
 
 
 def _fold(label: str) -> str:
-    return label.casefold().removesuffix(".") or label
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") or label
 
 
 def _encode_labels(name: str, kind: Kind, tables: list[pd.Series]) -> tuple[Column, list[np.ndarray]]:

@@ -108,10 +108,11 @@ def _from_json(content: object, path: Path) -> pd.DataFrame:
 def _sheet_rows(path: Path, sheet: str | None) -> Iterator[list[str]]:
     sheets = pd.read_excel(path, sheet_name=[sheet] if sheet else None, header=None, dtype=str, na_filter=False)
     filled = {name: cells for name, cells in sheets.items() if not cells.empty}
+    filled = {name: cells for name, cells in filled.items() if cells.shape[1] > 1} or filled  # one column is notes
     if len(filled) > 1:
         raise InputError(f"{path} has several sheets ({', '.join(filled)}). Name one with --sheet.")
     for cells in filled.values():
-        yield from cells.to_numpy().tolist()
+        yield from cells.fillna("#ERROR").to_numpy().tolist()  # pandas reads #DIV/0! and its like as NaN
 
 
 def _delimited_rows(lines: Iterator[str]) -> Iterator[list[str]]:

@@ -1,7 +1,7 @@
 """A job with its inputs read and its models named, but nothing yet trained."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.metrics.comparability import Shift
 from raytab.seeds import derive_rng, derive_seed
 from raytab.tables import Table
-from raytab.tables.splits import one_row_each, shadow_split
+from raytab.tables.splits import Membership, one_row_each, shadow_split
 from raytab.workflows.job import Assessment
 
 
@@ -128,11 +128,16 @@ def released_sample(model: ModelSpec, ratio: float) -> SampleSpec:
     return SampleSpec(model, max(round(ratio * len(model.rows)), 2), derive_seed(model.seed, "sample"))
 
 
+@lru_cache(maxsize=2)  # most of a study's cells share them
+def _shadow_splits(people: bytes, members: int, non_members: int, seed: int, count: int) -> list[Membership]:
+    return [shadow_split(np.frombuffer(people, np.int64), members, non_members, seed, index) for index in range(count)]
+
+
 def make_shadows(job: Assessment, recipe: Recipe, attacker: Rows, rows: int, ratio: float) -> list[Shadow]:
     """Shadow i depends on the seed and i alone, so more shadows reuse the earlier ones."""
     shadows, scored = [], min(job.shadows.challenge // 2, rows)
-    for index in range(job.shadows.count):
-        split = shadow_split(attacker.people, rows, scored, job.seed, index)
+    people = attacker.people.astype(np.int64).tobytes()
+    for index, split in enumerate(_shadow_splits(people, rows, scored, job.seed, job.shadows.count)):
         training = attacker.table.take(split.members)
         model = ModelSpec(f"shadow {index + 1}", recipe, training, derive_seed(job.seed, "shadow model", index))
         labelled = np.concatenate([split.members[:scored], split.non_members])

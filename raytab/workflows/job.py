@@ -103,6 +103,11 @@ class RunJob(Assessment):
     targets: Targets = Targets()
     attacker: Attacker = Attacker()
 
+    @field_validator("generator", mode="before")
+    @classmethod
+    def _tabddpm_unless_named(cls, given: Any) -> Any:
+        return {"name": "tabddpm", **given} if isinstance(given, Mapping) else given
+
 
 class SynthesisJob(Settings):
     seed: NonNegativeInt = 0

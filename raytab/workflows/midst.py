@@ -24,6 +24,7 @@ from raytab.workflows.job import MidstJob
 _SYNTHETIC, _CHALLENGE, _MEMBERS, _LABELS = (
     f"{name}.csv" for name in ("trans_synthetic", "challenge_with_id", "train_with_id", "challenge_label")
 )
+_LABELLED = 400  # members of each train release, and as many non-members
 _OPTIONS = TableOptions(preset="berka")
 
 
@@ -39,26 +40,36 @@ def read_phase(root: Path, phase: str, seed: int) -> Phase:
     if phase == "train":
         raise InputError("the train releases are the attack's shadows, so they cannot be its targets too")
     train, attacked = (_releases(root / name) for name in ("train", phase))
-    files = [folder / name for folder in train for name in (_MEMBERS, _SYNTHETIC, _CHALLENGE)]
+    files = [folder / name for folder in train for name in (_MEMBERS, _SYNTHETIC)]
     files += [folder / name for folder in attacked for name in (_SYNTHETIC, _CHALLENGE)]
     # IDs are never features, and without them the preset keeps every row in its place.
     frames = {str(path): _without_ids(path) for path in files}
     tables = {Path(name): table for name, table in read_tables(frames, _OPTIONS).tables.items()}
+    members = [tables[folder / _MEMBERS] for folder in train]
     shadows = [
-        Shadow(f"train/{f.name}", tables[f / _CHALLENGE], tables[f / _SYNTHETIC], None, tables[f / _MEMBERS], labels)
-        for f in train
-        for labels in [_read_labels(f, len(tables[f / _CHALLENGE]))]
+        _shadow(f"train/{folder.name}", tables[folder / _SYNTHETIC], members[index], members[index - 1], seed)
+        for index, folder in enumerate(train)
     ]
     targets = [Release(f.name, tables[f / _CHALLENGE], tables[f / _SYNTHETIC], None) for f in attacked]
-    population = Table.concat([shadow.training for shadow in shadows])
+    population = Table.concat(members)
     keys, first = np.unique(population.row_keys, return_index=True)
     asked = np.concatenate([release.candidates.row_keys for release in (*targets, *shadows)])
     return Phase(targets, shadows, population.take(derive_rng(seed, "midst").permutation(first[~np.isin(keys, asked)])))
 
 
+def _shadow(name: str, synthetic: Table, members: Table, previous: Table, seed: int) -> Shadow:
+    """Its own challenge has too few rows to learn from, so the previous release's members are its non-members."""
+    rng, others = derive_rng(seed, "midst", name), previous.take(~np.isin(previous.row_keys, members.row_keys))
+    if not len(others):
+        raise InputError(f"{name} has no non-members: there must be several train releases, with different rows")
+    inside, outside = (rows.take(rng.permutation(len(rows))[:_LABELLED]) for rows in (members, others))
+    order = rng.permutation(len(inside) + len(outside))
+    return Shadow(name, Table.concat([inside, outside]).take(order), synthetic, None, members, order < len(inside))
+
+
 def predict(phase: Phase, job: MidstJob, lab: LocalLab) -> list[np.ndarray]:
     """Each target's scores, as ranks in (0, 1) over the whole phase."""
-    defaults = {"ensemble": {"primary_shadows": len(phase.shadows)}}  # each has only 200 labelled rows
+    defaults = {"ensemble": {"primary_shadows": len(phase.shadows)}}
     available: tuple[Need, ...] = ("synthetic", "reference", "shadows")
     if job.attacks == DEFAULT:
         raise InputError("--attack takes one attack's name, such as neighbors or ensemble")

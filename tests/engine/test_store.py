@@ -28,6 +28,14 @@ def test_a_key_follows_everything_that_shapes_a_model(monkeypatch):
     assert len({*keys, ModelSpec("a", RECIPE, TABLE, 0).key}) == 7
 
 
+def test_how_hard_a_server_is_pressed_is_not_part_of_the_key():
+    keys = [
+        ModelSpec("a", parse_recipe({"name": "llm", **s}), TABLE, 0).key
+        for s in ({}, {"concurrency": 1}, {"model": "x"})
+    ]
+    assert keys[0] == keys[1] != keys[2]
+
+
 @pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b"", lambda b: b[:-1] + bytes([b[-1] ^ 1])])
 def test_a_damaged_entry_is_noticed_and_rebuilt(tmp_path, damage):
     lab, sample = LocalLab(Store.at(tmp_path / "store")), SampleSpec(ModelSpec("a", RECIPE, TABLE, 0), 9, 0)

@@ -116,6 +116,20 @@ def test_options_settle_what_is_unclear(tmp_path):
     assert read(tmp_path / "t.csv", decimal=".", day_first=False, **common).values[0, :2].tolist() == [1234, 1]
 
 
+def test_a_workbook_with_notes_or_an_error_cell(tmp_path):
+    import openpyxl
+
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as writer:
+        pd.DataFrame({"Read me": ["Exported today"]}).to_excel(writer, sheet_name="Notes", index=False)
+        FRAME.to_excel(writer, sheet_name="Rows", index=False)
+    assert read(tmp_path / "t.xlsx").digest == table_of(FRAME).digest
+    workbook = openpyxl.load_workbook(tmp_path / "t.xlsx")
+    workbook["Rows"]["B3"] = "#DIV/0!"
+    workbook.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="'weight', row 2"):
+        read(tmp_path / "t.xlsx")
+
+
 def test_no_row_is_dropped_unseen(tmp_path):
     (tmp_path / "t.csv").write_text("5,,,,\n" + "1,2,3,4,5\n" * 10)
     assert len(read(tmp_path / "t.csv", header=False)) == 11

@@ -61,6 +61,8 @@ def test_missing_extra_and_misspelt_columns():
     assert found.tables["synthetic"].to_frame()["ward"].eq("new").all()
     with pytest.raises(InputError, match="synthetic table has no column 'age'"):
         read_tables({"train": train, "synthetic": train.drop(columns="age")})
+    with pytest.raises(InputError, match="train table, column 'admitted', row 1 and 39 more: not a date"):
+        read_tables({"train": train.assign(admitted=45000), "holdout": train})
     with pytest.raises(InputError, match="Did you mean 'weight'"):
         read_tables({"train": train}, TableOptions(ignore=("wieght",)))
 

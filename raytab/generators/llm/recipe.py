@@ -31,6 +31,7 @@ PRESETS = {
 
 
 class LLMRecipe(Recipe):
+    not_in_key = frozenset({"concurrency", "timeout"})  # so that easing off a busy server pays for nothing twice
     name: str = "llm"
     preset: Literal["gpt-4o-mini", "llama-3.3-70b"] | None = None
     url: str = "http://127.0.0.1:8080/v1"  # where llama-server listens unless told otherwise

@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -48,6 +48,14 @@ class Design(Settings):
     seeds: tuple[NonNegativeInt, ...] = ()  # by default, the job's one
     search: Search | None = None
     concurrency: PositiveInt = 2
+
+    @field_validator("variants", "datasets", mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        """So that `--set study.variants.tabpfn=null` takes one away."""
+        return (
+            {name: value for name, value in given.items() if value is not None} if isinstance(given, Mapping) else given
+        )
 
     @field_validator("factors", mode="before")
     @classmethod
@@ -106,7 +114,7 @@ class Study:
             for factor, levels in given.items()
         }
 
-    @property
+    @cached_property
     def datasets(self) -> dict[str, Changes]:
         folder, listed = self.design.folder, self.design.datasets
         if folder is None:
