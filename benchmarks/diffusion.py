@@ -12,7 +12,7 @@ import torch
 from timing import race
 
 from raytab.attacks.probes import Losses, default_timesteps
-from raytab.devices import best_device, hidden_dtype
+from raytab.devices import best_device, has_bfloat16, hidden_dtype
 from raytab.generators import Training
 from raytab.generators.tabddpm import TabDDPM, TabDDPMRecipe
 from raytab.generators.tabddpm.training import Trainer
@@ -76,7 +76,7 @@ def sampling(model: TabDDPM, table: Table) -> tuple[Work, Work, float]:
 def main() -> None:
     table = read_tables({"train": pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, 8)))}).tables["train"]
     print(f"{DEVICE.type}, {torch.get_num_threads()} threads")
-    for precision in ("bfloat16", "float32"):
+    for precision in ["bfloat16"] * has_bfloat16(DEVICE) + ["float32"]:
         model = TabDDPM.fit(TabDDPMRecipe(**PAPER, steps=1, precision=precision), table, Training(0))
         rate = matmul_rate(hidden_dtype(model.recipe.precision, DEVICE))
         print(f"\n{precision}: matrix multiply {rate / 1e9:,.0f} GFLOP/s")

@@ -76,7 +76,7 @@ def _embedded() -> Iterator[None]:
         "HOME": str(Path.home()),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
     }
-    with _scratch_folder() as scratch, _environment(private):
+    with scratch_folder() as scratch, _environment(private):
         import ray
         from ray._private import ray_constants
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
@@ -108,7 +108,7 @@ def _init(**options: Any) -> None:
 
 
 @contextlib.contextmanager
-def _scratch_folder() -> Iterator[Path]:
+def scratch_folder() -> Iterator[Path]:
     """An owner-only home for Ray's logs and spilled rows, which the janitor removes."""
     fits = len(str(Path(tempfile.gettempdir(), _PREFIX))) + 8 <= _LONGEST_SCRATCH_PATH
     folder = tempfile.mkdtemp(prefix=_PREFIX, dir=None if fits else "/tmp")
