@@ -5,7 +5,6 @@ import json
 import os
 import secrets
 import socket
-import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
@@ -58,6 +57,7 @@ class Cluster:
             "PYTHONPATH": str(Path(__file__).parents[1]),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "",  # or `ray start` tells usage-stats.ray.io that statistics are off
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": self.token,
             "AWS_EC2_METADATA_DISABLED": "true",
