@@ -1,15 +1,13 @@
 """The jobs as Python functions."""
 
 import contextlib
-import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from raytab.engine.labs import open_lab, open_store
 from raytab.engine.local import LocalLab, Progress, no_progress
 from raytab.engine.resources import Resources
-from raytab.files import private_folder
+from raytab.folders import Folder, Location
 from raytab.metrics.quality import target_column
 from raytab.report import write_report, write_study_report
 from raytab.settings import merge
@@ -24,8 +22,6 @@ from raytab.workflows.result import Result
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.protocol import Prepared, prepare_study, run_study
 from raytab.workflows.study.result import StudyResult
-
-Location = str | os.PathLike[str]
 
 
 def audit(
@@ -99,8 +95,8 @@ def execute(
     with _working(case.job.resources, out, store, address, progress, trains) as lab:
         result = assess(case, lab)
     if out is not None:
-        result.save(Path(out))
-        write_report(result, Path(out))
+        result.save(out)
+        write_report(result, Folder.at(out))
     return result
 
 
@@ -114,8 +110,8 @@ def execute_study(
     with _working(prepared.cells[0].job.resources, out, store, address, progress, trains=True) as lab:
         result = run_study(prepared, lab)
     if out is not None:
-        result.save(Path(out))
-        write_study_report(result, Path(out))
+        result.save(out)
+        write_study_report(result, Folder.at(out))
     return result
 
 
@@ -129,8 +125,9 @@ def _working(
     trains: bool,
 ) -> Iterator[LocalLab]:
     if out is not None:
+        (folder := Folder.at(out)).create()
         for stale in ("result.json", "report.html"):  # an old pass must not outlive a crash
-            (private_folder(Path(out)) / stale).unlink(missing_ok=True)
+            folder.discard(stale)
     with (
         open_store(store_location(out, store)) as opened,
         open_lab(opened, resources, progress, address, trains) as lab,
@@ -139,7 +136,7 @@ def _working(
 
 
 def store_location(out: Location | None, store: Location | None) -> Location | None:
-    return Path(out, "store") if store is None and out is not None else store
+    return (Folder.at(out) / "store").location if store is None and out is not None else store
 
 
 def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -40,6 +40,11 @@ class Shadow(Release):
     def trained_on(self, rows: Table) -> np.ndarray:
         return np.isin(rows.row_keys, self.training.row_keys)
 
+    def unused(self, reference: Table) -> Table:
+        """The reference as it stands to a target: without this shadow's own rows, if any others are left."""
+        spare = ~self.trained_on(reference) & ~np.isin(reference.row_keys, self.candidates.row_keys)
+        return reference.take(spare) if spare.sum() > 1 else reference
+
 
 class Memo:
     """Work that attacks share, done once even when they run side by side."""

@@ -30,10 +30,7 @@ class _Geometry(ShadowFitted):
     def compute(self, evidence: Evidence, releases: Sequence[Release]) -> list[np.ndarray]:
         calls = []
         for release in releases:
-            reference = evidence.reference
-            if isinstance(release, Shadow):  # its rows came from the reference, where a target's did not
-                unused = ~release.trained_on(reference) & ~np.isin(reference.row_keys, release.candidates.row_keys)
-                reference = reference.take(unused) if unused.sum() > 1 else reference
+            reference = release.unused(evidence.reference) if isinstance(release, Shadow) else evidence.reference
             tables = release.candidates, evidence.rows_of(release), reference.take(slice(MAX_REFERENCE_ROWS))
             calls.append(partial(_geometry_features, *tables))
         return evidence.lab.gather(calls)

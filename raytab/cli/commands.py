@@ -7,8 +7,9 @@ import typer
 from typer import Argument, Option
 
 from raytab.cli import options as o
+from raytab.cli.store import app as store_commands
 
-DEFAULT_OUT = Path("raytab-out")
+DEFAULT_OUT = "raytab-out"
 app = typer.Typer(
     help="Measure how much a synthetic table, or the model behind it, reveals about its training rows.",
     epilog="Exit status: 0 done or passed, 1 failed or incomplete, 2 bad input, 3 over budget, 4 inconclusive.",
@@ -16,11 +17,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # those tracebacks can show local variables, and so private rows
 )
+app.add_typer(store_commands, name="store")
 
 
 @app.command()
 def demo(
-    out: o.Out = DEFAULT_OUT / "demo", seed: o.Seed = None, store: o.StoreAt = None, dry_run: o.DryRun = False
+    out: o.Out = f"{DEFAULT_OUT}/demo", seed: o.Seed = None, store: o.StoreAt = None, dry_run: o.DryRun = False
 ) -> None:
     """Train small diffusion models on real patient rows, and show what they leak."""
     from raytab.cli.jobs import carry_out
@@ -107,7 +109,9 @@ def run(
     from raytab.workflows.population import read_population
 
     job = RunJob.parse(read_job(job_file, o.overrides(context.params)))
-    carry_out(prepare_run(job, read_population(job.data)), out or DEFAULT_OUT / job_file.stem, store, address, dry_run)
+    carry_out(
+        prepare_run(job, read_population(job.data)), out or f"{DEFAULT_OUT}/{job_file.stem}", store, address, dry_run
+    )
 
 
 @app.command()
@@ -127,7 +131,7 @@ def study(
     from raytab.workflows.job import read_job
 
     overrides = o.overrides(context.params) | ({} if seed is None else {"study.seeds": [seed]})
-    carry_out_study(read_job(job_file, overrides), out or DEFAULT_OUT / job_file.stem, store, address, dry_run)
+    carry_out_study(read_job(job_file, overrides), out or f"{DEFAULT_OUT}/{job_file.stem}", store, address, dry_run)
 
 
 @app.command()
@@ -177,7 +181,7 @@ def midst(
 
 
 @app.command()
-def report(folder: Annotated[Path, Argument(metavar="DIR", help="A job's output folder.")]) -> None:
+def report(folder: Annotated[str, Argument(metavar="DIR", help="A job's output folder.")]) -> None:
     """Show a finished result, and write its report again."""
     from raytab.cli.jobs import report_again
 

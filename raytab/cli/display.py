@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich import progress
@@ -86,7 +85,7 @@ def show_estimate(estimate: "Estimate") -> None:
     )
 
 
-def show_result(result: "Result", folder: Path) -> None:
+def show_result(result: "Result", folder: str) -> None:
     from raytab.report.wording import headline, summary
 
     def line(name: str, auc: float, bounds: str, tprs: dict[str, float]) -> str:
@@ -105,10 +104,10 @@ def show_result(result: "Result", folder: Path) -> None:
         say(f"Trained {result.models_trained} models and reused {result.models_reused}.")
     show_warnings(warning for warning in result.warnings if warning not in result.reasons)
     say(headline(result), _VERDICT_STYLES[result.verdict])
-    say("\n".join([*result.reasons, summary(result), f"Report: {folder / 'report.html'}"]))
+    say("\n".join([*result.reasons, summary(result), f"Report: {folder.rstrip('/')}/report.html"]))
 
 
-def show_study(result: "StudyResult", folder: Path) -> None:
+def show_study(result: "StudyResult", folder: str) -> None:
     from raytab.report.wording import study_headline
 
     for row in result.effects.query("outcome == 'auc' and not interaction").itertuples():
@@ -118,4 +117,6 @@ def show_study(result: "StudyResult", folder: Path) -> None:
         )
     show_warnings(f"{cell}: {why}" for cell, why in result.failed.items())
     say(study_headline(result), "bold")
-    say(f"{result.cells_reused:,} of {result.cells:,} cells came from the store.\nReport: {folder / 'report.html'}")
+    say(
+        f"{result.cells_reused:,} of {result.cells:,} cells came from the store.\nReport: {folder.rstrip('/')}/report.html"
+    )

@@ -1,6 +1,5 @@
 """The bodies of the commands that end in a result."""
 
-from pathlib import Path
 from typing import Any
 
 import typer
@@ -9,6 +8,7 @@ from raytab.api import execute, execute_study, store_location
 from raytab.cli import display
 from raytab.cli.status import status_of, status_of_study
 from raytab.engine.store import Store
+from raytab.folders import Folder
 from raytab.report import write_report, write_study_report
 from raytab.workflows.case import Case
 from raytab.workflows.estimate import estimate
@@ -18,7 +18,7 @@ from raytab.workflows.study.protocol import prepare_study
 from raytab.workflows.study.result import StudyResult
 
 
-def carry_out(case: Case, out: Path, store: str | None, address: str | None, dry_run: bool) -> None:
+def carry_out(case: Case, out: str, store: str | None, address: str | None, dry_run: bool) -> None:
     display.show_schema(case.reference.schema)
     if dry_run:
         display.show_estimate(estimate(case, Store.at(store_location(out, store) or out)))
@@ -29,7 +29,7 @@ def carry_out(case: Case, out: Path, store: str | None, address: str | None, dry
     raise typer.Exit(status_of(result))
 
 
-def carry_out_study(job: dict[str, Any], out: Path, store: str | None, address: str | None, dry_run: bool) -> None:
+def carry_out_study(job: dict[str, Any], out: str, store: str | None, address: str | None, dry_run: bool) -> None:
     prepared = prepare_study(Study.parse(job))
     if dry_run:
         search = prepared.study.design.search
@@ -42,14 +42,14 @@ def carry_out_study(job: dict[str, Any], out: Path, store: str | None, address: 
     raise typer.Exit(status_of_study(result))
 
 
-def report_again(folder: Path) -> None:
-    with reading_result(folder) as content:
+def report_again(out: str) -> None:
+    with reading_result(folder := Folder.at(out)) as content:
         is_study = "cells" in content
     if is_study:
-        study = StudyResult.load(folder)
+        study = StudyResult.load(out)
         write_study_report(study, folder)
-        display.show_study(study, folder)
+        display.show_study(study, out)
     else:
-        result = Result.load(folder)
+        result = Result.load(out)
         write_report(result, folder)
-        display.show_result(result, folder)
+        display.show_result(result, out)

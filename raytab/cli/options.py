@@ -8,13 +8,13 @@ from typer import Argument, Option
 _TABLES, _RUNNING = "Reading tables", "Running"
 
 JobFile = Annotated[Path, Argument(metavar="JOB.yaml", help="The job file.")]
-Out = Annotated[Path, Option(metavar="DIR", help="The folder for the result and the report.")]
+Out = Annotated[str, Option(metavar="DIR", help="The folder or URI for the result and the report.")]
 OptionalOut = Annotated[
-    Path | None, Option(metavar="DIR", help="The folder for the results. By default, one in raytab-out/.")
+    str | None, Option(metavar="DIR", help="The folder or URI for the results. By default, one in raytab-out/.")
 ]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting. Repeatable.")]
 Seed = Annotated[int | None, Option(min=0, help="The seed of every random choice. By default, 0.")]
-Shadows = Annotated[int | None, Option(min=0, help="How many shadow models to train.")]
+Shadows = Annotated[str | None, Option(metavar="N|auto", help="How many shadow models to train.")]
 MaxAuc = Annotated[float | None, Option(help="Budget for the worst-case AUC.")]
 MaxTpr = Annotated[str | None, Option(metavar="TPR@FPR", help="Budget for the worst-case TPR, as in 0.05@0.01.")]
 Address = Annotated[str | None, Option(help="Join this Ray cluster; start none.", rich_help_panel=_RUNNING)]

@@ -50,7 +50,8 @@ def build(spec: Spec, store: Store, checkpoint_seconds: float, report: Callable[
         model = load_model(store, spec.model.key)
         model.recipe = spec.model.recipe  # today's, in the settings that are not part of the key
         state = State({"values": model.sample(spec.size, spec.seed, journal).values})
-    store.put(shelf_of(spec), spec.key, State(state.arrays, {**state.facts, "warnings": journal.warnings}))
+    if not store.get(shelf_of(spec), spec.key):  # another driver's copy may have been sampled from by now
+        store.put(shelf_of(spec), spec.key, State(state.arrays, {**state.facts, "warnings": journal.warnings}))
     store.discard("checkpoints", spec.key)
 
 
@@ -67,4 +68,4 @@ def load_rows(store: Store, rows: Table | SampleSpec) -> Table:
 def _entry(store: Store, shelf: Shelf, key: str) -> State:
     if state := store.get(shelf, key):
         return state
-    raise RunError(f"{shelf}/{key} has gone from the store {store.location}. Run the same command to rebuild it.")
+    raise RunError(f"{shelf}/{key} has gone from the store {store.folder}. Run the same command to rebuild it.")

@@ -1,7 +1,6 @@
 """Opening the store and the lab that a job needs."""
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Iterator
 
@@ -9,10 +8,11 @@ from raytab.engine.local import LocalLab, Progress
 from raytab.engine.resources import Resources
 from raytab.engine.runtime import ray_runtime
 from raytab.engine.store import Store
+from raytab.folders import Location
 
 
 @contextlib.contextmanager
-def open_store(location: str | os.PathLike[str] | None) -> Iterator[Store]:
+def open_store(location: Location | None) -> Iterator[Store]:
     """With no location, a private one that is removed afterwards."""
     if location is not None:
         yield Store.at(location)
@@ -30,9 +30,12 @@ def open_lab(
         yield LocalLab(store, resources, progress)
         return
     progress("Starting Ray", 0, 1)
+    store.folder.create()
     with ray_runtime(address) as can_grow:
         from raytab.engine.cluster import ClusterLab  # only now: Ray reads its environment on import
+        from raytab.engine.nodes import lit_beacon
 
-        lab = ClusterLab(store, resources, progress, can_grow)
-        progress("Starting Ray", 1, 1)
-        yield lab
+        with lit_beacon(store.folder) as beacon:
+            lab = ClusterLab(store, resources, progress, beacon, can_grow)
+            progress("Starting Ray", 1, 1)
+            yield lab

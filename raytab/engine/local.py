@@ -27,6 +27,7 @@ def no_progress(stage: str, done: float, total: int) -> None:
 class LocalLab:
     def __init__(self, store: Store, resources: Resources | None = None, progress: Progress = no_progress) -> None:
         self.store, self.resources, self.progress = store, resources or Resources(), progress
+        self.built: set[str] = set()  # the keys that this lab had to make
         self._failures: dict[str, str] = {}
 
     @property
@@ -36,7 +37,7 @@ class LocalLab:
     def quietly(self) -> Self:
         """The same lab with no progress display, so that it can be sent to a trial."""
         quiet = copy.copy(self)
-        quiet.progress = no_progress
+        quiet.progress, quiet.built = no_progress, set()
         return quiet
 
     def missing(self, specs: Iterable[Spec]) -> list[Spec]:
@@ -46,7 +47,9 @@ class LocalLab:
         """Make whichever of these the store lacks, and return those that were made."""
         if missing := self.missing(specs):
             self._failures |= self._build_all(missing)
-        return [spec for spec in missing if spec.key not in self._failures]
+        made = [spec for spec in missing if spec.key not in self._failures]
+        self.built |= {spec.key for spec in made}
+        return made
 
     def _build_all(self, specs: list[Spec]) -> dict[str, str]:
         """Returns why each failure failed, by key."""

@@ -14,7 +14,7 @@ import ray
 
 from raytab.errors import describe
 
-_ATTEMPTS = 4  # a lost node deserves a retry; a model that exhausts memory does not deserve endless ones
+_ATTEMPTS = 4  # in a row with no headway: lost nodes deserve retries, but a model that exhausts memory does not
 _LINGER_SECONDS = 0.2  # a caller often follows one job with another, and a new trainer takes seconds to start
 
 
@@ -43,8 +43,8 @@ class Trainer:
 class Coordinator:
     """Runs each key once, however many callers ask for it."""
 
-    def __init__(self, cpus: int, gpus: float, max_trainers: int) -> None:
-        self._options = {"num_cpus": cpus, "num_gpus": gpus, "scheduling_strategy": "DEFAULT"}
+    def __init__(self, trainer_options: dict[str, Any], max_trainers: int) -> None:
+        self._options = trainer_options
         self._max_trainers = max_trainers
         self._jobs: dict[str, Job] = {}
         self._queue: deque[Job] = deque()
@@ -63,8 +63,8 @@ class Coordinator:
         self._resize()
 
     async def report(self, key: str, share_done: float) -> None:
-        if not self._jobs[key].finished:
-            self._jobs[key].share_done = share_done
+        if share_done > (job := self._jobs[key]).share_done:
+            job.share_done, job.attempts = share_done, 0
 
     async def status(self, keys: list[str]) -> tuple[dict[str, float], dict[str, str], bool]:
         """How far each job has come, why each failure failed, and whether all have ended."""

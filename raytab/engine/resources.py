@@ -10,6 +10,7 @@ class Resources(Settings):
     gpus_per_model: NonNegativeFloat | None = None  # None: half a GPU, if the cluster has any
     max_trainers: PositiveInt = 256
     checkpoint_seconds: NonNegativeFloat = 15
+    wait_seconds: NonNegativeFloat = 1200  # for a node that fits a model; a GPU machine can take that long to start
 
     @field_validator("gpus_per_model")
     @classmethod

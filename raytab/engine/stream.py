@@ -4,7 +4,6 @@ import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +36,7 @@ class _StoredBlock:
 
 
 def stream_features(
-    probe: Probe, requests: Sequence[ProbeRequest], store: Store, options: dict[str, Any]
+    probe: Probe, requests: Sequence[ProbeRequest], store: Store, cpus: int, gpus: float
 ) -> list[list[Block]]:
     """One pipeline over all the models, with a task for each block of rows."""
     # A stored model travels as its key, and so leaves its training rows behind.
@@ -58,7 +57,7 @@ def stream_features(
     pipeline.context.execution_options.preserve_order = True
     pipeline.context.enable_progress_bars = False
     pipeline.context.raise_original_map_exception = True
-    refs = pipeline.map_batches(make_features, batch_size=1, **options).materialize().to_arrow_refs()
+    refs = pipeline.map_batches(make_features, batch_size=1, num_cpus=cpus, num_gpus=gpus).materialize().to_arrow_refs()
     blocks: list[list[Block]] = [[] for _ in requests]
     for place, (ref, (index, _)) in enumerate(zip(refs, places, strict=True)):
         blocks[index].append(_StoredBlock(ref, place))

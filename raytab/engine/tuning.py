@@ -13,6 +13,7 @@ import ray
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
+from raytab.engine.nodes import this_node
 from raytab.errors import describe
 
 Outcome = dict[str, Any]  # JSON; has "error" if the trial failed, and "objective" in a search
@@ -71,11 +72,13 @@ def _tune(
             outcome = {"error": describe(error)}
         return {"objective": outcome.get("objective", -2), "outcome": json.dumps(outcome)}
 
+    # Beside the driver: on a worker, a trial would hold up scaling down, and be lost with the node.
+    place = tune.PlacementGroupFactory([{"memory": 2**20}], bundle_label_selector=[{"ray.io/node-id": this_node()}])
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     # Finished cells are in the store, so Tune's own records need not outlive the call.
     with tempfile.TemporaryDirectory(prefix="raytab-tune-") as folder, contextlib.redirect_stdout(io.StringIO()):
         results = tune.Tuner(
-            tune.with_resources(cell, tune.PlacementGroupFactory([{"memory": 2**20}])),
+            tune.with_resources(cell, place),
             param_space=space,
             tune_config=config,
             run_config=tune.RunConfig(storage_path=folder, verbose=0, callbacks=[_Counting(report)]),

@@ -76,3 +76,19 @@ def attack_intervals(result: Result) -> str:
         axes.figure.legend(loc="outside upper right", ncols=3)
 
     return image(draw, 5, max(4.4, 0.8 + 0.19 * len(names)))
+
+
+def shadow_rounds(result: Result) -> str:
+    rounds = result.shadow_rounds
+    counts = [judged.shadows for judged in rounds]
+
+    def draw(axes: Axes) -> None:
+        for access, colour in zip(sorted(rounds[0].auc, reverse=True), COLOURS, strict=False):
+            axes.plot(counts, [judged.auc[access] for judged in rounds], "o-", color=colour, label=f"{access} AUC")
+            axes.plot(counts, [judged.tpr[access] for judged in rounds], "s--", color=colour, label="TPR at 10% FPR")
+        axes.set(xscale="log", ylim=(0, 1.02), xlabel="Shadows learnt from")
+        axes.set_xticks(counts, map(str, counts))
+        axes.minorticks_off()
+        axes.figure.legend(loc="outside upper center", ncols=2)
+
+    return image(draw, 5, 3.2)

@@ -1,11 +1,10 @@
 """The page for one audit or run."""
 
-from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from raytab.files import write_private
+from raytab.folders import Folder
 from raytab.report import figures
 from raytab.report.wording import headline, summary
 from raytab.workflows.result import Result
@@ -28,7 +27,7 @@ def render(template: str, **content: Any) -> bytes:
     return environment.get_template(template).render(content).encode()
 
 
-def write_report(result: Result, folder: Path) -> None:
+def write_report(result: Result, folder: Folder) -> None:
     members = result.scores[result.scores["member"]]
     ranking = ["copied", "risk"] if result.copies.excess else ["risk"]
     page = render(
@@ -40,9 +39,10 @@ def write_report(result: Result, folder: Path) -> None:
         attacks=sorted(result.attacks.items(), key=lambda item: -item[1].auc),
         roc_curves=figures.roc_curves(result),
         attack_intervals=figures.attack_intervals(result),
+        shadow_rounds=figures.shadow_rounds(result) if result.shadow_rounds else None,
         at_risk=members.sort_values(ranking, ascending=False).head(_ROWS_SHOWN).to_dict("records"),
         exposed=int((members["risk"] >= 0.99).sum()),
         scored=int(members["risk"].count()),
         several_targets=members["target"].nunique() > 1,
     )
-    write_private(folder / "report.html", page)
+    folder.write("report.html", page)

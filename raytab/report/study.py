@@ -1,12 +1,11 @@
 """The page for a study."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from raytab.files import write_private
+from raytab.folders import Folder
 from raytab.report.figures import COLOURS, image
 from raytab.report.page import render
 from raytab.report.wording import study_headline
@@ -31,7 +30,7 @@ _FRONTIER = {
 _MOST_LISTED = 30
 
 
-def write_study_report(result: StudyResult, folder: Path) -> None:
+def write_study_report(result: StudyResult, folder: Folder) -> None:
     cells = result.table[result.table["attack"] == WORST]
     measured = cells.dropna(subset="auc") if "auc" in cells else cells[:0]
     settings = list(result.factors) or list((result.job["study"]["search"] or {}).get("space", ()))
@@ -55,7 +54,7 @@ def write_study_report(result: StudyResult, folder: Path) -> None:
         tried=measured.to_dict("records") if result.choice else [],
         interactions=result.effects[result.effects["interaction"]].to_dict("records"),
     )
-    write_private(folder / "report.html", page)
+    folder.write("report.html", page)
 
 
 def _comparable(result: StudyResult, factor: str) -> pd.DataFrame:

@@ -18,13 +18,16 @@ from typing import TypeAlias
 
 import fsspec
 import pandas as pd
+from fsspec.implementations.arrow import ArrowFSWrapper
 from xlrd import XLRDError
 
 from raytab.errors import InputError
+from raytab.folders import filesystem_of, is_uri
 from raytab.tables.cells import FORMULA_START, PLAIN_NUMBER
 from raytab.tables.options import TableOptions
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+File = Path | io.BytesIO
 MAX_COLUMNS = 1000
 _SEPARATORS = ",;\t| "
 _HEAD_LINES = 200
@@ -43,12 +46,13 @@ def read_frame(source: Source, role: str, options: TableOptions) -> pd.DataFrame
     """A DataFrame, a file, or all the files that a glob matches. `role` names it in messages."""
     if isinstance(source, pd.DataFrame):
         return _tidy(source, role)
-    paths = [Path(source).expanduser()]
-    if not paths[0].exists():
-        paths = [Path(match) for match in sorted(glob.glob(str(paths[0]), recursive=True))]  # noqa: PTH207
+    files = _remote_files(str(source)) if is_uri(source) else _local_files(Path(source).expanduser())
+    paths, frames = [], []
+    for path, file in files:
+        paths.append(path)
+        frames.append(_tidy(_read_file(file, path, options), str(path)))
     if not paths:
         raise InputError(f"{role}: no such file")
-    frames = [_tidy(_read_file(path, options), str(path)) for path in paths]
     names = {name_key(name): name for name in frames[0]}
     for path, frame in zip(paths, frames, strict=True):
         if odd := set(map(name_key, frame)) ^ set(names):
@@ -57,20 +61,36 @@ def read_frame(source: Source, role: str, options: TableOptions) -> pd.DataFrame
     return pd.concat(frames, ignore_index=True)
 
 
-def _read_file(path: Path, options: TableOptions) -> pd.DataFrame:
+def _local_files(pattern: Path) -> Iterator[tuple[Path, File]]:
+    matches = [str(pattern)] if pattern.exists() else glob.glob(str(pattern), recursive=True)  # noqa: PTH207
+    return ((Path(match), Path(match)) for match in sorted(matches))
+
+
+def _remote_files(uri: str) -> Iterator[tuple[Path, File]]:
+    """Into memory, so that no private row is left on this machine's disk."""
+    filesystem, pattern = filesystem_of(uri)
+    remote = ArrowFSWrapper(filesystem)
+    try:
+        for match in sorted(remote.glob(pattern)):
+            yield Path(match), io.BytesIO(remote.cat_file(match))
+    except OSError as error:
+        raise InputError(f"cannot read {uri}: {error}") from None
+
+
+def _read_file(file: File, path: Path, options: TableOptions) -> pd.DataFrame:
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     try:
         if suffixes & {".parquet", ".pq"}:
-            return pd.read_parquet(path)
+            return pd.read_parquet(file)
         if suffixes & {".xlsx", ".xlsm", ".xls"}:
-            return _from_rows(_sheet_rows(path, options.sheet), path, options.header)
+            return _from_rows(_sheet_rows(file, path, options.sheet), path, options.header)
         if suffixes & {".pkl", ".pickle"}:
             raise InputError(f"{path}: pickles can run code, so they are not read. Save it as Parquet.")
-        if ".zip" in suffixes and len(members := _zipped_files(path)) > 1:
+        if ".zip" in suffixes and len(members := _zipped_files(file)) > 1:
             raise InputError(f"{path} holds {len(members)} files. Unpack it, and name them with a glob.")
         compression = fsspec.utils.infer_compression(path.name)
         with (
-            path.open("rb") as raw,
+            file.open("rb") if isinstance(file, Path) else file as raw,
             fsspec.compression.compr[compression](raw, mode="rb") as unpacked,
             io.TextIOWrapper(unpacked, options.encoding, newline="") as text,
         ):
@@ -90,8 +110,8 @@ def _read_file(path: Path, options: TableOptions) -> pd.DataFrame:
         raise InputError(f"cannot read {path}: {error}") from None
 
 
-def _zipped_files(path: Path) -> list[str]:
-    with zipfile.ZipFile(path) as archive:
+def _zipped_files(file: File) -> list[str]:
+    with zipfile.ZipFile(file) as archive:
         return [name for name in archive.namelist() if not name.startswith("__MACOSX")]
 
 
@@ -105,8 +125,8 @@ def _from_json(content: object, path: Path) -> pd.DataFrame:
     raise InputError(f"{path} must hold a list of records, or one list for each column")
 
 
-def _sheet_rows(path: Path, sheet: str | None) -> Iterator[list[str]]:
-    sheets = pd.read_excel(path, sheet_name=[sheet] if sheet else None, header=None, dtype=str, na_filter=False)
+def _sheet_rows(file: File, path: Path, sheet: str | None) -> Iterator[list[str]]:
+    sheets = pd.read_excel(file, sheet_name=[sheet] if sheet else None, header=None, dtype=str, na_filter=False)
     filled = {name: cells for name, cells in sheets.items() if not cells.empty}
     filled = {name: cells for name, cells in filled.items() if cells.shape[1] > 1} or filled  # one column is notes
     if len(filled) > 1:

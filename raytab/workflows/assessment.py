@@ -24,15 +24,18 @@ from raytab.metrics.verdict import judge, reversed_attacks
 from raytab.tables import Table
 from raytab.workflows.case import Case
 from raytab.workflows.result import FORMAT, AttackResult, Result
+from raytab.workflows.shadow_rounds import add_shadows
 
 _LIBRARIES = ("raytab", "ray", "torch", "numpy", "pandas", "scipy", "scikit-learn")
 _SIGNIFICANT = 0.05
 
 
 def assess(case: Case, lab: LocalLab) -> Result:
+    built_before = set(lab.built)
+    case, shadow_rounds = add_shadows(case, lab)
     job, attacks = case.job, case.selection.planned
     models = [spec for spec in case.plan if isinstance(spec, ModelSpec)]
-    built = lab.build(case.plan)
+    lab.build(case.plan)
     released = [lab.rows(target.synthetic) for target in case.targets]
 
     lab.progress("Attacking", 0, len(attacks))
@@ -59,7 +62,7 @@ def assess(case: Case, lab: LocalLab) -> Result:
     doubts += [f"The attack {name} failed, and might have found more: {why}" for name, why in failed.items()]
     confounded = bool(case.shift and case.shift.explains(worst.auc_ci[0]) and not copies.excess)
     verdict, reasons = judge(worst, job.budget, doubts, confounded)
-    trained = sum(isinstance(spec, ModelSpec) for spec in built)
+    trained = len({model.key for model in models} & (lab.built - built_before))
     return Result(
         verdict=verdict,
         reasons=tuple(reasons),
@@ -83,6 +86,7 @@ def assess(case: Case, lab: LocalLab) -> Result:
         divergence=None if case.shift else measure_divergence(case.targets[0].members.table, case.reference, job.seed),
         heuristics=heuristics,
         quality=quality,
+        shadow_rounds=shadow_rounds,
         columns={column.name: column.kind for column in case.reference.schema.columns},
         models_trained=trained,
         models_reused=len(models) - len(lab.missing(models)) - trained,

@@ -137,7 +137,7 @@ def make_shadows(job: Assessment, recipe: Recipe, attacker: Rows, rows: int, rat
     """Shadow i depends on the seed and i alone, so more shadows reuse the earlier ones."""
     shadows, scored = [], min(job.shadows.challenge // 2, rows)
     people = attacker.people.astype(np.int64).tobytes()
-    for index, split in enumerate(_shadow_splits(people, rows, scored, job.seed, job.shadows.count)):
+    for index, split in enumerate(_shadow_splits(people, rows, scored, job.seed, job.shadows.most)):
         training = attacker.table.take(split.members)
         model = ModelSpec(f"shadow {index + 1}", recipe, training, derive_seed(job.seed, "shadow model", index))
         labelled = np.concatenate([split.members[:scored], split.non_members])

@@ -8,10 +8,10 @@ from sklearn.datasets import load_diabetes
 DEMO_JOB: dict[str, Any] = {
     "generator": {
         "name": "tabddpm",
-        "layers": [256, 256, 256],
-        "steps": 2000,
-        "batch_size": 256,
-        "learning_rate": 3e-3,
+        "layers": [192, 192, 192],
+        "steps": 1500,
+        "batch_size": 128,
+        "learning_rate": 4e-3,
     },
     "targets": {"count": 2, "rows": 64, "synthetic_ratio": 4},
     "shadows": {"count": 3},

@@ -4,7 +4,7 @@ import datetime
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
@@ -17,6 +17,8 @@ from raytab.settings import Settings, merge, read_yaml
 from raytab.tables import TableOptions
 
 MIN_ROWS = 8
+MAX_MODELS = 10_000  # targets or shadows
+HELD_OUT_SHADOWS = 2  # on which `count: auto` judges the attacks
 JobSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
@@ -26,7 +28,7 @@ class Data(TableOptions):
 
 
 class Targets(Settings):
-    count: PositiveInt = 3
+    count: int = Field(3, ge=1, le=MAX_MODELS)
     rows: int = Field(500, ge=MIN_ROWS)
     challenge: int | None = Field(None, ge=2 * MIN_ROWS)  # half of them members; None scores every member
     synthetic_ratio: PositiveFloat = 1
@@ -39,10 +41,22 @@ class Targets(Settings):
 
 
 class Shadows(Settings):
-    count: NonNegativeInt = 4
+    count: int | Literal["auto"] = 4
+    max_count: int = Field(34, gt=HELD_OUT_SHADOWS, le=MAX_MODELS)  # the cap on `auto`
     rows: int | None = Field(None, ge=MIN_ROWS)  # None: as many as a target
     challenge: int = Field(6000, ge=2 * MIN_ROWS)  # the most labelled rows from each
     generator: dict[str, Any] = Field(default_factory=dict)  # where they differ from the target's
+
+    @field_validator("count", mode="plain")
+    @classmethod
+    def _number_or_auto(cls, given: Any) -> int | str:
+        if given != "auto" and not (str(given).isdecimal() and int(given) <= MAX_MODELS):
+            raise ValueError(f"give a number from 0 to {MAX_MODELS:,}, or auto")
+        return given if given == "auto" else int(given)
+
+    @property
+    def most(self) -> int:
+        return self.max_count if self.count == "auto" else self.count
 
     def recipe(self, target: Recipe) -> Recipe:
         return parse_recipe(merge({"generator": target.model_dump()}, {"generator": self.generator})["generator"])
@@ -83,7 +97,7 @@ class Assessment(Settings):
     @field_validator("shadows", mode="before")
     @classmethod
     def _count_alone(cls, given: Any) -> Any:
-        return {"count": given} if isinstance(given, int) else given
+        return {"count": given} if isinstance(given, int | str) else given
 
     @field_validator("attacks", mode="before")
     @classmethod

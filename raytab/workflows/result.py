@@ -1,17 +1,16 @@
 """What a job found, and the files in which it is kept."""
 
 import contextlib
+import io
 import json
-import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import pandas as pd
 from pydantic import ConfigDict, Field
 
 from raytab.errors import InputError
-from raytab.files import write_private
+from raytab.folders import Folder, Location
 from raytab.metrics.comparability import Shift
 from raytab.metrics.copies import Copies
 from raytab.metrics.divergence import Divergence
@@ -27,6 +26,14 @@ FORMAT = 1
 class AttackResult(Success):
     threat_model: Literal["white-box", "black-box"]
     uses: tuple[str, ...]
+
+
+class ShadowRound(Record):
+    """The best attack of each threat model on the held-out shadows, with so many others to learn from."""
+
+    shadows: int
+    auc: dict[str, float]
+    tpr: dict[str, float]  # at 10% FPR
 
 
 class Result(Record):
@@ -47,30 +54,35 @@ class Result(Record):
     divergence: Divergence | None  # in a run
     heuristics: dict[str, Heuristic]
     quality: Quality | None
+    shadow_rounds: tuple[ShadowRound, ...]  # with `shadows: auto`
     columns: dict[str, str]  # name to kind
     models_trained: int
     models_reused: int
     scores: pd.DataFrame = Field(exclude=True, repr=False)  # one row for each real row; no cell values
     job: dict[str, Any] = Field(exclude=True, repr=False)  # settings, seeds, input digests and versions
 
-    def save(self, folder: Path) -> None:
+    def save(self, location: Location) -> None:
         """`result.json` is written last, so its presence means that the rest is whole."""
-        write_private(folder / "scores.parquet", self.scores.to_parquet(index=False))
-        write_private(folder / "job.json", json.dumps(self.job, indent=1).encode())
-        write_private(folder / "result.json", self.model_dump_json(indent=1).encode())
+        folder = Folder.at(location)
+        folder.write("scores.parquet", self.scores.to_parquet(index=False))
+        folder.write("job.json", json.dumps(self.job, indent=1).encode())
+        folder.write("result.json", self.model_dump_json(indent=1).encode())
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> Self:
-        with reading_result(folder) as content:
-            job = json.loads(Path(folder, "job.json").read_bytes())
-            return cls(**content, job=job, scores=pd.read_parquet(Path(folder, "scores.parquet")))
+    def load(cls, location: Location) -> Self:
+        with reading_result(folder := Folder.at(location)) as content:
+            return cls(**content, job=json.loads(folder.read("job.json")), scores=read_table(folder, "scores"))
+
+
+def read_table(folder: Folder, name: str) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(folder.read(f"{name}.parquet")))
 
 
 @contextlib.contextmanager
-def reading_result(folder: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
+def reading_result(folder: Folder) -> Iterator[dict[str, Any]]:
     """The content of `result.json`. Whatever goes wrong while the rest is read names the folder."""
     try:
-        content = json.loads(Path(folder, "result.json").read_bytes())
+        content = json.loads(folder.read("result.json"))
         if content["format"] > FORMAT:
             raise InputError(f"{folder} has result format {content['format']}. Upgrade raytab to open it.")
         yield content

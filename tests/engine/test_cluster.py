@@ -26,6 +26,7 @@ TINY = {"layers": [32], "steps": 300, "timesteps": 20, "batch_size": 32}
 class MortalRecipe(TabDDPMRecipe):
     log: str
     deaths: int
+    headway: bool
 
 
 class Mortal(TabDDPM):
@@ -39,7 +40,10 @@ class Mortal(TabDDPM):
         with Path(recipe.log).open("a") as log:
             print(int(checkpoint.arrays["step"]) if checkpoint else 0, file=log)
         if len(Path(recipe.log).read_text().split()) <= recipe.deaths:
-            training.journal.checkpoint = lambda state: (save(state), os.kill(os.getpid(), signal.SIGKILL))
+            training.journal.checkpoint = lambda state: (
+                recipe.headway and save(state),
+                os.kill(os.getpid(), signal.SIGKILL),
+            )
         return super().fit(recipe, table, training)
 
 
@@ -47,8 +51,9 @@ def model(name, seed=0, **settings):
     return ModelSpec(name, parse_recipe({"name": "tabddpm", **TINY, **settings}), TABLE, seed)
 
 
-def mortal(log, deaths):
-    recipe = parse_recipe({**TINY, "name": "tests.engine.test_cluster:Mortal", "log": str(log), "deaths": deaths})
+def mortal(log, deaths, headway=True):
+    fate = {"log": str(log), "deaths": deaths, "headway": headway}
+    recipe = parse_recipe({**TINY, "name": "tests.engine.test_cluster:Mortal", **fate})
     return ModelSpec("the mortal model", recipe, TABLE, 0)
 
 
@@ -86,12 +91,11 @@ def test_a_killed_trainer_costs_one_checkpoint_interval(lab, tmp_path):
     lab.build([killed, undisturbed])
     assert (tmp_path / "log").read_text().split() == ["0", "100"]
     assert lab.rows(killed).digest == lab.rows(undisturbed).digest
-    assert not list(Path(lab.store.location, "checkpoints").glob(killed.model.key))
+    assert not list(Path(lab.store.folder.location, "checkpoints").glob(killed.model.key))
 
 
-def test_a_model_that_keeps_dying_is_given_up(lab, tmp_path):
-    doomed = mortal(tmp_path / "log", deaths=99)
-    doomed = ModelSpec(doomed.name, doomed.recipe.model_copy(update={"steps": 1000}), TABLE, 0)
+def test_a_model_that_keeps_dying_without_headway_is_given_up(lab, tmp_path):
+    doomed = mortal(tmp_path / "log", deaths=99, headway=False)
     lab.build([doomed])
     with pytest.raises(RunError, match="the mortal model failed: its trainer died 4 times"):
         lab.require([doomed])
@@ -101,4 +105,4 @@ def test_resources_that_this_machine_lacks_are_refused(lab):
     from raytab.engine.cluster import ClusterLab
 
     with pytest.raises(InputError, match="cpus_per_model"):
-        ClusterLab(lab.store, Resources(cpus_per_model=10_000), no_progress, can_grow=False)
+        ClusterLab(lab.store, Resources(cpus_per_model=10_000), no_progress, None, can_grow=False)

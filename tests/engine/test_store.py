@@ -1,9 +1,16 @@
+import os
+import resource
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
-from raytab import InputError
+from raytab import InputError, RunError
+from raytab.cli.commands import app
 from raytab.engine import store as store_module
 from raytab.engine.local import LocalLab
+from raytab.engine.resources import Resources
 from raytab.engine.store import Store
 from raytab.generators import State, parse_recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
@@ -54,3 +61,51 @@ def test_a_newer_format_is_refused(tmp_path, monkeypatch):
         Store.at(tmp_path).put("models", "key", State({"a": np.zeros(1)}))
     with pytest.raises(InputError, match="Upgrade raytab"):
         Store.at(tmp_path).get("models", "key")
+
+
+def test_a_write_that_runs_out_of_room_leaves_the_store_sound(tmp_path):
+    old, new = (ModelSpec(name, RECIPE, TABLE, seed) for seed, name in enumerate(["old", "new"]))
+    lab, limits = LocalLab(Store.at(tmp_path)), resource.getrlimit(resource.RLIMIT_FSIZE)
+    lab.build([old])
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        lab.build([new])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(RunError, match="new failed: OSError"):
+        lab.require([new])
+    assert [path.name for path in (tmp_path / "models").iterdir()] == [old.key]
+    assert LocalLab(lab.store).build([old, new]) == [new]
+
+
+def test_two_drivers_at_once_get_what_one_alone_would(tmp_path):
+    recipe = RECIPE.model_copy(update={"steps": 300})
+    samples = [SampleSpec(ModelSpec("a", recipe, TABLE, seed), 9, 0) for seed in range(2)]
+
+    def drive(store):
+        lab = LocalLab(Store.at(tmp_path / store), Resources(checkpoint_seconds=0))
+        lab.build(samples)
+        return [lab.rows(sample).digest for sample in samples]
+
+    with ThreadPoolExecutor() as drivers:
+        assert list(drivers.map(drive, ["shared", "shared"])) == [drive("alone")] * 2
+
+
+def test_pruning_removes_the_damaged_then_the_old_and_never_a_users_file(tmp_path):
+    samples = [SampleSpec(ModelSpec("a", RECIPE, TABLE, seed), 9, 0) for seed in range(2)]
+    LocalLab(Store.at(tmp_path)).build(samples)
+    (tmp_path / "samples" / samples[0].key).write_bytes(b"cut short")
+    for name in ("notes.txt", "tmpabandons.partial", "tmpunderway.partial"):
+        (tmp_path / "models" / name).touch()
+    for name in ("notes.txt", "tmpabandons.partial", samples[0].model.key):
+        os.utime(tmp_path / "models" / name, (0, 0))
+
+    def store(command, *flags):
+        return CliRunner().invoke(app, ["store", command, str(tmp_path), *flags], catch_exceptions=False).output
+
+    assert all(text in store("list") for text in ("tabddpm", "9 rows", "damaged", "6 entries stored"))
+    assert "6 entries to remove" in store("prune", "--older-than", "0", "--dry-run")
+    assert "2 entries removed" in store("prune")
+    assert "1 entries removed" in store("prune", "--older-than", "30")
+    assert "3 entries removed" in store("prune", "--older-than", "0")
+    assert [path.name for path in tmp_path.glob("*/*")] == ["notes.txt"]

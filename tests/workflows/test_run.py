@@ -61,6 +61,23 @@ def test_a_second_run_trains_nothing_and_more_shadows_train_only_the_new(first, 
     assert raytab.run(JOB, POPULATION, store=store, settings=attacks | {"shadows.count": 3}).models_trained == 1
 
 
+def test_auto_adds_shadows_until_the_cap_and_ends_as_that_count_would(tmp_path):
+    settings = {"attacks": ["residuals_white_box"], "targets.count": 1, "generator.steps": 300}
+    auto = raytab.run(JOB, POPULATION, out=tmp_path, settings=settings | {"shadows": {"count": "auto", "max_count": 4}})
+    assert [judged.shadows for judged in auto.shadow_rounds] == [2] and auto.models_trained == 5
+    assert (
+        "Raise shadows.max_count" in auto.warnings[-1] and "How many shadows" in (tmp_path / "report.html").read_text()
+    )
+    fixed = raytab.run(JOB, POPULATION, store=tmp_path / "store", settings=settings | {"shadows": 4})
+    pd.testing.assert_frame_equal(auto.scores, fixed.scores, check_exact=True)
+
+
+def test_auto_stops_once_more_shadows_do_not_help():
+    result = raytab.run(JOB, POPULATION, settings={"generator": "copy", "attacks": ["neighbors"], "shadows": "auto"})
+    assert [(judged.shadows, judged.auc) for judged in result.shadow_rounds] == [(n, {"black-box": 1}) for n in (2, 4)]
+    assert result.models_trained == 2 + 6 and not [warning for warning in result.warnings if "cap" in warning]
+
+
 def test_a_saved_model_is_audited_white_box_with_shadows(tmp_path):
     train = POPULATION[:40]
     model = TabDDPM.fit(parse_recipe(OVERFITTED), table_of(train), Training(0))
@@ -77,6 +94,7 @@ def test_a_saved_model_is_audited_white_box_with_shadows(tmp_path):
         ({"generator.stpes": 5}, "generator: unknown key 'stpes'. Did you mean 'steps'"),
         ({"generator": "tabddmp"}, "Did you mean 'tabddpm'"),
         ({"targets.rows": 400}, "too few for 2 targets.*Lower targets.count"),
+        ({"shadows": "many"}, "shadows.count: give a number from 0 to 10,000, or auto"),
         ({"targets.challenge": 200}, "at most 80"),
         ({"attack_settings.tf_white_box.noise": 3}, "Did you mean 'noises'"),
         ({"attack_settings.tf_white_box.timesteps": [500]}, "timestep 500"),

@@ -14,7 +14,7 @@ from raytab.engine.local import LocalLab
 from raytab.engine.store import Store
 from raytab.errors import InputError
 from raytab.generators import State
-from raytab.generators.specs import ModelSpec, Spec
+from raytab.generators.specs import Spec
 from raytab.tables import Reconciled
 from raytab.tables.reading import Source
 from raytab.workflows.assessment import assess
@@ -95,12 +95,8 @@ def _run_cell(prepared: Prepared, lab: LocalLab, point: dict[str, Any]) -> Outco
     cell: Cell = point["cell"]
     if kept := lab.store.get("cells", prepared.key(cell)):
         return kept.facts | {"reused": True}
-    case = prepare_run(cell.job, prepared.population(cell))
-    result = assess(case, lab)
-    outcome = {
-        "result": result.model_dump(mode="json"),
-        "models": [s.key for s in case.plan if isinstance(s, ModelSpec)],
-    }
+    result = assess(prepare_run(cell.job, prepared.population(cell)), lab)
+    outcome = {"result": result.model_dump(mode="json"), "models": [model["key"] for model in result.job["models"]]}
     if not result.failed:  # an incomplete cell is tried again next time
         lab.store.put("cells", prepared.key(cell), State(facts=outcome))
     return outcome

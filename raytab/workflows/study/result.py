@@ -1,17 +1,15 @@
 """What a study found, and the files in which it is kept."""
 
-import os
 from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 from pydantic import ConfigDict, Field
 
-from raytab.files import write_private
+from raytab.folders import Folder, Location
 from raytab.settings import Record
-from raytab.workflows.result import FORMAT, reading_result
+from raytab.workflows.result import FORMAT, read_table, reading_result
 from raytab.workflows.study.design import Cell, Study
 from raytab.workflows.study.effects import effects
 from raytab.workflows.study.table import tidy_table
@@ -40,17 +38,16 @@ class StudyResult(Record):
     table: pd.DataFrame = Field(exclude=True, repr=False)
     effects: pd.DataFrame = Field(exclude=True, repr=False)
 
-    def save(self, folder: Path) -> None:
-        write_private(folder / "table.parquet", self.table.to_parquet(index=False))
-        write_private(folder / "effects.parquet", self.effects.to_parquet(index=False))
-        write_private(folder / "result.json", self.model_dump_json(indent=1).encode())
+    def save(self, location: Location) -> None:
+        folder = Folder.at(location)
+        folder.write("table.parquet", self.table.to_parquet(index=False))
+        folder.write("effects.parquet", self.effects.to_parquet(index=False))
+        folder.write("result.json", self.model_dump_json(indent=1).encode())
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> Self:
-        with reading_result(folder) as content:
-            return cls(
-                **content, **{name: pd.read_parquet(Path(folder, f"{name}.parquet")) for name in ("table", "effects")}
-            )
+    def load(cls, location: Location) -> Self:
+        with reading_result(folder := Folder.at(location)) as content:
+            return cls(**content, table=read_table(folder, "table"), effects=read_table(folder, "effects"))
 
 
 def collect(
