@@ -1,0 +1,64 @@
+# A head that takes no work, and 0 to 8 spot GPU workers. Fill in each CHANGE-ME, then:
+#   ray up cluster/gcp.yaml
+#   ray dashboard cluster/gcp.yaml    # an SSH tunnel to http://127.0.0.1:8265
+cluster_name: raytab
+auth_mode: token
+max_workers: 8
+idle_timeout_minutes: 2
+
+# Ray adds no firewall rule. The network must admit SSH, and traffic among the nodes.
+provider:
+  type: gcp
+  project_id: CHANGE-ME
+  region: us-central1
+  availability_zone: us-central1-a
+  cache_stopped_nodes: false  # a stopped node would keep rows on its disk
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: CHANGE-ME/raytab:0.1.0  # built from cluster/Dockerfile
+  container_name: raytab
+  run_options: ["--ulimit nofile=65536:65536"]
+  worker_run_options: ["--gpus=all"]
+initialization_commands: []  # `docker login` goes here, if the registry is private
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0}
+    node_config:
+      machineType: n2-standard-8  # each job's driver runs here, and holds its table
+      disks: &disks
+        - boot: true
+          autoDelete: true
+          type: PERSISTENT
+          initializeParams:
+            diskSizeGb: 150
+            # Ubuntu with Docker, an NVIDIA driver and the container toolkit
+            sourceImage: projects/CHANGE-ME/global/images/family/CHANGE-ME
+  gpu:
+    min_workers: 0
+    max_workers: 8
+    resources: {CPU: 4, GPU: 1}
+    node_config:
+      machineType: g2-standard-4  # comes with one L4
+      disks: *disks
+      scheduling: {provisioningModel: SPOT, instanceTerminationAction: DELETE, onHostMaintenance: TERMINATE}
+      serviceAccounts:  # Ray gives its own account to the head alone
+        - email: CHANGE-ME  # may use the bucket
+          scopes: [https://www.googleapis.com/auth/cloud-platform]
+
+# The image has everything. Without these two lines, Ray's defaults would install packages over it.
+setup_commands: []
+head_setup_commands: []
+
+# `ray stop` reaches only the container's own processes, and lets `ray up` be run again.
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ray start --head --port=6379 --num-cpus=0 --dashboard-host=127.0.0.1 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ray start --address=$RAY_HEAD_IP:6379

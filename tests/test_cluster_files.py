@@ -1,0 +1,81 @@
+"""The launch files against their schemas. Nothing here launches anything."""
+
+import json
+import shutil
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+CLUSTER = Path(__file__).parents[1] / "cluster"
+
+
+def read(name, old="", new=""):
+    return yaml.safe_load((CLUSTER / f"{name}.yaml").read_text().replace(old, new))
+
+
+def as_ray_up_sees(config):
+    """With Ray's defaults filled in, among which is a dashboard on every interface."""
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    config = prepare_config(config)
+    validate_config(config)
+    return config
+
+
+@pytest.mark.parametrize("cloud", ["aws", "gcp"])
+def test_ray_up_file_is_valid_private_and_scales_from_zero(cloud):
+    config = as_ray_up_sees(read(cloud))
+    head, workers = (config["available_node_types"][name] for name in (config["head_node_type"], "gpu"))
+    assert config["auth_mode"] == "token"
+    assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+    assert config["head_setup_commands"] == config["worker_setup_commands"] == []
+    assert head["resources"] == {"CPU": 0}
+    assert workers["min_workers"] == 0 < workers["max_workers"] * workers["resources"]["GPU"]
+    assert "spot" in json.dumps(workers["node_config"]).lower()
+    with pytest.raises(jsonschema.ValidationError, match="min_wokers"):
+        as_ray_up_sees(read(cloud, "min_workers", "min_wokers"))
+
+
+def closed(schema):
+    """Kubernetes drops unknown keys, so its schemas let typos pass."""
+    schema = dict(schema)
+    if "properties" in schema:
+        schema["properties"] = {name: closed(inner) for name, inner in schema["properties"].items()}
+        schema.setdefault("additionalProperties", False)
+    if "items" in schema:
+        schema["items"] = closed(schema["items"])
+    return schema
+
+
+@pytest.mark.parametrize("kind", ["raycluster", "rayjob"])
+def test_kuberay_file_passes_its_schema_and_a_typo_does_not(kind, data):
+    validator = jsonschema.Draft4Validator(closed(json.loads((data / f"kuberay/{kind}.schema.json").read_bytes())))
+    validator.validate(read(kind))
+    for key, typo in [("authOptions", "authOption"), ("mountPath: /shared", "mountPath: /shared, readonly: true")]:
+        with pytest.raises(jsonschema.ValidationError, match="Additional properties"):
+            validator.validate(read(kind, key, typo))
+
+
+def test_kuberay_clusters_are_private_and_scale_from_zero():
+    for spec in (read("raycluster")["spec"], read("rayjob")["spec"]["rayClusterSpec"]):
+        assert spec["authOptions"]["mode"] == "token"
+        assert spec["headGroupSpec"]["serviceType"] == "ClusterIP"
+        assert spec["headGroupSpec"]["rayStartParams"]["num-cpus"] == "0"
+        assert spec["enableInTreeAutoscaling"]
+        assert [group["minReplicas"] for group in spec["workerGroupSpecs"]] == [0]
+
+
+def test_kuberay_files_name_the_ray_that_the_image_installs():
+    for spec in (read("raycluster")["spec"], read("rayjob")["spec"]["rayClusterSpec"]):
+        assert f"ray=={spec['rayVersion']}" in (CLUSTER.parent / "constraints.txt").read_text().split()
+        assert spec["headGroupSpec"]["template"]["spec"]["containers"][0]["image"].endswith(version("raytab"))
+
+
+@pytest.mark.skipif(not shutil.which("shellcheck"), reason="shellcheck is not installed")
+def test_slurm_script_passes_shellcheck():
+    checked = subprocess.run(["shellcheck", CLUSTER / "slurm.sh"], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
