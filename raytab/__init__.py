@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from raytab.generators.predictor import NoisePredictor
     from raytab.workflows.result import Result
     from raytab.workflows.study.result import StudyResult
+    from raytab.workflows.submission import Submission
+    from raytab.workflows.submitting import submit
 
 __all__ = [
     "Attack",
@@ -20,9 +22,11 @@ __all__ = [
     "Result",
     "RunError",
     "StudyResult",
+    "Submission",
     "audit",
     "run",
     "study",
+    "submit",
 ]
 
 # Imported on first use, so that `raytab --help` and Ray's coordinator do not wait for torch.
@@ -32,9 +36,11 @@ _HOMES = {
     "NoisePredictor": "generators.predictor",
     "Result": "workflows.result",
     "StudyResult": "workflows.study.result",
+    "Submission": "workflows.submission",
     "audit": "api",
     "run": "api",
     "study": "api",
+    "submit": "workflows.submitting",
 }
 
 

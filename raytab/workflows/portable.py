@@ -15,7 +15,7 @@ from raytab.errors import InputError
 from raytab.folders import Location, is_uri
 from raytab.generators.custom import CustomRecipe
 from raytab.generators.fingerprints import FingerprintedRecipe
-from raytab.settings import read_yaml
+from raytab.settings import merge, read_yaml
 from raytab.workflows.job import RunJob
 from raytab.workflows.study.design import Study
 
@@ -68,7 +68,7 @@ def _runs(job: dict[str, Any]) -> Iterator[RunJob]:
         yield RunJob.parse(job)
         return
     if isinstance(_section(job, "study").get("folder"), str):  # which perhaps only the cluster can list
-        job = job | {"study": job["study"] | {"folder": None}}
+        job = merge(job, {"study.folder": None, "data.path": None})
     yield from (cell.job for cell in Study.parse(job).cells())
 
 
