@@ -1,5 +1,6 @@
 """Jobs sent to a real head on this machine."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
@@ -183,8 +185,11 @@ def test_another_file_at_the_same_path_and_an_unshared_folder_are_refused(head):
 @pytest.mark.slow
 def test_a_stopped_or_killed_job_is_never_a_success(head, command):
     def driver():
-        family = head.started[0].children(recursive=True)
-        return next((p for p in family if p.is_running() and p.cmdline()[1:] == ["-m", "raytab.cli.driver"]), None)
+        for process in head.started[0].children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if process.cmdline()[1:] == ["-m", "raytab.cli.driver"]:
+                    return process
+        return None
 
     endless = {"generator": {"name": "tabddpm", "steps": 10**7}}
     stopped = raytab.submit(TINY, address=head.url, settings=endless)

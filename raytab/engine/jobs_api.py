@@ -25,7 +25,7 @@ class UnreachableError(RunError):
 
 
 class _Client(JobSubmissionClient):
-    def _do_request(self, method: str, endpoint: str, **options: Any) -> requests.Response:  # type: ignore[override]
+    def _do_request(self, method: str, endpoint: str, **options: Any) -> requests.Response:
         """Ray's own waits for ever, and tells one status from another only in the text of a RuntimeError."""
         response = super()._do_request(method, endpoint, timeout=_SECONDS, **options)
         if response.status_code in (502, 503, 504):  # a proxy's word that it cannot reach the head
