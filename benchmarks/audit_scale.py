@@ -3,15 +3,12 @@
 python benchmarks/audit_scale.py [ROWS ...]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
-from timing import data_folder
+from timing import data_folder, run_raytab
 
 
 def stacked(name: str) -> pd.DataFrame:
@@ -24,14 +21,12 @@ def main(sizes: list[int]) -> None:
     for rows in sizes:
         tables = {"train": real[:rows], "holdout": real[rows : 2 * rows], "reference": real[2 * rows : 3 * rows]}
         with tempfile.TemporaryDirectory() as folder:
-            command = [sys.executable, "-m", "raytab", "audit", "--preset", "berka", "--out", folder]
+            command = ["audit", "--preset", "berka", "--out", folder]
             for role, table in (tables | {"synthetic": synthetic[:rows]}).items():
                 table.to_csv(Path(folder, f"{role}.csv"), index=False)
                 command += [f"--{role}", f"{folder}/{role}.csv"]
-            start = time.perf_counter()
-            _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-            took = time.perf_counter() - start
-            print(f"{rows:,} rows: {took:.0f} s, {usage.ru_maxrss / 2**20:.2f} GiB, status {status}", flush=True)
+            took, peak = run_raytab(*command)
+            print(f"{rows:,} rows: {took:.0f} s, {peak:.2f} GiB", flush=True)
 
 
 if __name__ == "__main__":

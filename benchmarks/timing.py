@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -21,6 +22,16 @@ def seconds(work: Callable[[], object]) -> float:
     if torch.cuda.is_available():
         torch.cuda.synchronize()
     return time.perf_counter() - start
+
+
+def run_raytab(*arguments: str) -> tuple[float, float]:
+    """The command's seconds, and the peak memory of its largest process in GiB."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "raytab", *arguments]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit(f"raytab {arguments[0]} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 2**20
 
 
 def race(*contenders: Callable[[], object], rounds: int = 5) -> list[float]:

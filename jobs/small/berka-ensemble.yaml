@@ -1,6 +1,5 @@
 # The Ensemble's feature groups, on two cores.
 extends: ../berka-small.yaml
-targets: {count: 2}
 shadows: {count: 1}
 attacks: [ensemble]
 attack_settings:

@@ -1,6 +1,5 @@
 # Training steps, training size and synthetic size, on two cores.
 extends: ../berka-small.yaml
-targets: {count: 2, challenge: null}
 shadows: {count: 1}
 attacks: [tf_white_box, residuals_white_box, neighbors, dcr_diff, gen_lra_k20]
 attack_settings:

@@ -35,22 +35,18 @@ class LossClassifier:
     """A 200-200 tanh network."""
 
     network: nn.Sequential
-    mean: Tensor
-    std: Tensor
+    scale: Tensor  # with `shift`, it standardises each feature
+    shift: Tensor
     settings: ClassifierSettings
 
     def logits(self, blocks: Sequence[Block]) -> Tensor:
-        device = self.mean.device
+        device = self.scale.device
         dtype = hidden_dtype(self.settings.precision, device)
-        x = torch.cat([self._inputs(block).to(dtype) for block in blocks])
+        x = _joined(blocks, device)
+        torch.addcmul(self.shift, x, self.scale, out=x)
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
             hidden = self.network[:-1](x)
         return self.network[-1](hidden.float())[:, 0]
-
-    def _inputs(self, block: Block) -> Tensor:
-        if self.settings.raw_losses:
-            return torch.tensor(block(), device=self.mean.device)
-        return _log_losses(block, self.mean.device).sub_(self.mean).div_(self.std)
 
     @torch.no_grad()
     def score(self, blocks: Sequence[Block]) -> np.ndarray:
@@ -58,7 +54,7 @@ class LossClassifier:
 
     def copy_to(self, device: torch.device | str) -> "LossClassifier":
         network = copy.deepcopy(self.network).to(device)
-        return LossClassifier(network, self.mean.to(device), self.std.to(device), self.settings)
+        return LossClassifier(network, self.scale.to(device), self.shift.to(device), self.settings)
 
 
 def fit_classifier(
@@ -68,9 +64,12 @@ def fit_classifier(
     device = best_device()
     batches = _batches(training, max(round(settings.batch_size / BLOCK_ROWS), 1), np.random.default_rng(seed))
     spread = training[:: max(len(training) // _SCALING_BLOCKS, 1)]
-    std, mean = torch.std_mean(torch.cat([_log_losses(block, device) for block, _ in spread]), dim=0)
+    std, mean = torch.std_mean(_joined([block for block, _ in spread], device), dim=0)
+    if settings.raw_losses:
+        std, mean = torch.ones_like(std), torch.zeros_like(mean)
+    scale = 1 / std.clamp(min=1e-6)
     network = seeded_mlp([len(mean), 200, 200, 1], nn.Tanh, seed).to(device)
-    classifier = LossClassifier(network, mean, std.clamp(min=1e-6), settings)
+    classifier = LossClassifier(network, scale, -mean * scale, settings)
     optimizer = torch.optim.Adam(network.parameters(), lr=settings.learning_rate, fused=True)
     best, best_success = classifier, -1.0
     for step in range(1, settings.steps + 1):
@@ -91,8 +90,8 @@ def score_blocks(classifier: LossClassifier, blocks: Sequence[Block]) -> np.ndar
     return classifier.copy_to(best_device()).score(blocks)
 
 
-def _log_losses(block: Block, device: torch.device) -> Tensor:
-    return torch.tensor(block(), device=device).add_(1e-12).log_()
+def _joined(blocks: Sequence[Block], device: torch.device) -> Tensor:
+    return torch.from_numpy(np.concatenate([block() for block in blocks])).to(device)
 
 
 def _batches(blocks: Sequence[Labelled], size: int, rng: np.random.Generator) -> Iterator[list[Labelled]]:

@@ -39,11 +39,15 @@ class _Probe:
         return (model.residuals(x, noise, t) for t in timesteps)
 
 
+@dataclass(frozen=True)
 class Losses(_Probe):
     """Tartan Federer's features: the mean squared error for each t and, within it, each ε."""
 
+    logs: bool = False
+
     def __call__(self, model: Denoising, rows: Table) -> np.ndarray:
-        return torch.hstack([r.square_().mean(dim=2) for r in self._residuals(model, rows)]).cpu().numpy()
+        losses = torch.hstack([r.square_().mean(dim=2) for r in self._residuals(model, rows)])
+        return (losses.add_(1e-12).log_() if self.logs else losses).cpu().numpy()
 
 
 class ResidualStatistics(_Probe):

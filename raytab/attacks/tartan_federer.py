@@ -20,7 +20,7 @@ class _TartanFederer(DiffusionAttack):
     classifier: ClassifierSettings = ClassifierSettings()
 
     def score(self, evidence: Evidence) -> np.ndarray:
-        probe = Losses(self.noises, self.timesteps, derive_seed(evidence.seed, "noise"))
+        probe = Losses(self.noises, self.timesteps, derive_seed(evidence.seed, "noise"), not self.classifier.raw_losses)
         classifier = evidence.once(repr(self), lambda: self._fit(evidence, probe))
         [blocks] = evidence.lab.probe(probe, [(self.denoiser(evidence, evidence.target), evidence.candidates)])
         return evidence.lab.gather([partial(score_blocks, classifier, blocks)])[0]

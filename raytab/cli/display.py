@@ -104,7 +104,7 @@ def show_result(result: "Result", folder: str) -> None:
         say(f"Trained {result.models_trained} models and reused {result.models_reused}.")
     show_warnings(warning for warning in result.warnings if warning not in result.reasons)
     say(headline(result), _VERDICT_STYLES[result.verdict])
-    say("\n".join([*result.reasons, summary(result), f"Report: {folder.rstrip('/')}/report.html"]))
+    say("\n".join([*result.reasons, summary(result), f"Report: {_report_in(folder)}"]))
 
 
 def show_study(result: "StudyResult", folder: str) -> None:
@@ -117,6 +117,8 @@ def show_study(result: "StudyResult", folder: str) -> None:
         )
     show_warnings(f"{cell}: {why}" for cell, why in result.failed.items())
     say(study_headline(result), "bold")
-    say(
-        f"{result.cells_reused:,} of {result.cells:,} cells came from the store.\nReport: {folder.rstrip('/')}/report.html"
-    )
+    say(f"{result.cells_reused:,} of {result.cells:,} cells came from the store.\nReport: {_report_in(folder)}")
+
+
+def _report_in(folder: str) -> str:
+    return f"{folder.rstrip('/')}/report.html"

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raytab.tables.cells import Cells, label_order
+from raytab.tables.limits import check_labels
 from raytab.tables.table import SECONDS, Column, Kind
 
 _ID_NAME = re.compile(r"(?:(?i:^|[\W_])(?i:id|uuid|guid|nbr|key|index|mrn|ssn)|[a-z]I[dD])$|^Unnamed: 0$")
@@ -131,6 +132,7 @@ def _fold(label: str) -> str:
 
 def _encode_labels(name: str, kind: Kind, tables: list[pd.Series]) -> tuple[Column, list[np.ndarray]]:
     counts = [labels.value_counts() for labels in tables]
+    check_labels(max(map(len, counts)), name)
     # `Aa` and `AA` are different labels if the first table keeps using both. Otherwise case is a slip.
     habits = Counter(_fold(label) for label, count in counts[0].items() if count > 1)
 

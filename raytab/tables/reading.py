@@ -18,17 +18,18 @@ from typing import TypeAlias
 
 import fsspec
 import pandas as pd
+import pyarrow.parquet
 from fsspec.implementations.arrow import ArrowFSWrapper
 from xlrd import XLRDError
 
 from raytab.errors import InputError
 from raytab.folders import filesystem_of, is_uri
 from raytab.tables.cells import FORMULA_START, PLAIN_NUMBER
+from raytab.tables.limits import check_size
 from raytab.tables.options import TableOptions
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 File = Path | io.BytesIO
-MAX_COLUMNS = 1000
 _SEPARATORS = ",;\t| "
 _HEAD_LINES = 200
 _UNREADABLE = (
@@ -51,6 +52,7 @@ def read_frame(source: Source, role: str, options: TableOptions) -> pd.DataFrame
     for path, file in files:
         paths.append(path)
         frames.append(_tidy(_read_file(file, path, options), str(path)))
+        check_size(sum(map(len, frames)), frames[0].shape[1], role)
     if not paths:
         raise InputError(f"{role}: no such file")
     names = {name_key(name): name for name in frames[0]}
@@ -81,6 +83,8 @@ def _read_file(file: File, path: Path, options: TableOptions) -> pd.DataFrame:
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     try:
         if suffixes & {".parquet", ".pq"}:
+            parts = pyarrow.parquet.ParquetDataset(file)
+            check_size(sum(part.count_rows() for part in parts.fragments), len(parts.schema), str(path))
             return pd.read_parquet(file)
         if suffixes & {".xlsx", ".xlsm", ".xls"}:
             return _from_rows(_sheet_rows(file, path, options.sheet), path, options.header)
@@ -179,10 +183,12 @@ def _from_rows(rows: Iterator[list[str]], path: Path, header: bool | None) -> pd
             f"{path}: the first row looks like data. Pass --no-header if it is, or --header if it holds "
             "the column names (`header` in a job file)."
         )
-    _check_width(len(names), str(path))
+    check_size(0, len(names), str(path))
     body = (_fit(row, len(names), number, path) for number, row in itertools.chain(head[start:], numbered))
-    batches = iter(lambda: list(itertools.islice(body, 20_000)), [])
-    frames = [pd.DataFrame(batch, columns=names, dtype="str") for batch in batches]
+    frames = []
+    while batch := list(itertools.islice(body, 20_000)):
+        frames.append(pd.DataFrame(batch, columns=names, dtype="str"))
+        check_size(sum(map(len, frames)), len(names), str(path))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
 
 
@@ -208,15 +214,10 @@ def _fit(row: list[str], width: int, number: int, path: Path) -> list[str]:
     return row[:width]
 
 
-def _check_width(width: int, role: str) -> None:
-    if width > MAX_COLUMNS:
-        raise InputError(f"{role} has {width:,} columns; the limit is {MAX_COLUMNS:,}")
-
-
 def _tidy(frame: pd.DataFrame, role: str) -> pd.DataFrame:
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(named)  # a named index is released with the rest
-    _check_width(frame.shape[1], role)
+    check_size(len(frame), len(frame.columns), role)
     if frame.empty:
         raise InputError(f"{role} has no rows")
     names = [re.sub(rf"^'(?={FORMULA_START})", "", str(name).strip()) for name in frame.columns]

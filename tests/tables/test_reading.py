@@ -147,3 +147,14 @@ def test_unreadable_files_are_bad_input(tmp_path, name):
     (tmp_path / name).write_text("not what the name says")
     with pytest.raises(InputError, match=name):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.json"])
+def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, name):
+    table_writer(tmp_path / name)(FRAME)
+    monkeypatch.setattr("raytab.tables.limits.MAX_ROWS", 80)
+    assert len(table_of(tmp_path / name)) == 80
+    for limit, message in (("MAX_LABELS", "'ward' has 4 labels"), ("MAX_ROWS", "more than 3 rows")):
+        monkeypatch.setattr(f"raytab.tables.limits.{limit}", 3)
+        with pytest.raises(InputError, match=message):
+            table_of(tmp_path / name)

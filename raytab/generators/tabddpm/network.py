@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 EMBEDDING = 128
-_CHUNK_CELLS = {"cpu": 2**19, "cuda": 2**27}  # activations of one layer; on a CPU they should stay in cache
+# Activations of one layer. On a CPU they should stay in cache, yet be rows enough to pay for reading the weights.
+_CHUNK_CELLS = {"cpu": 2**19, "cuda": 2**27}
+_FEWEST_ROWS = 2048
 
 
 def sinusoids(t: Tensor) -> Tensor:
@@ -67,14 +69,10 @@ class FoldedDenoiser:
 
     @torch.no_grad()
     def __call__(self, x: Tensor, t: int) -> Tensor:
-        return torch.cat([self._predict(part, t) for part in x.split(max(self.chunk, 512))])
+        return torch.cat([self._predict(part, t) for part in x.split(max(self.chunk, _FEWEST_ROWS))])
 
     def _predict(self, x: Tensor, t: int) -> Tensor:
         h = torch.addmm(self.biases[t], x, self.input).to(self.dtype).relu_()
         for weight, bias in self.hidden:
-            h = _linear_relu(h, weight, bias)
+            h = nn.functional.linear(h, weight, bias).relu_()
         return self.output(h.float())
-
-
-def _linear_relu(h: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return nn.functional.linear(h, weight, bias).relu_()
