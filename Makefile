@@ -15,6 +15,7 @@ demo: install
 	$(BIN)/raytab demo
 
 test: install
+	$(BIN)/python -m compileall -q raytab
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: install

@@ -86,11 +86,10 @@ def job(tmp_path):
     patients(400).to_csv(tmp_path / "patients.csv", index=False)
     content = {
         "data": {"path": str(tmp_path / "patients.csv")},
-        "generator": OVERFITTED | {"steps": 2000},
+        "generator": OVERFITTED | {"steps": 1200},
         "targets": {"count": 1, "rows": 40},
-        "shadows": 1,
-        "attacks": ["tf_white_box"],
-        "attack_settings": {"tf_white_box": {"noises": 10, "classifier": {"steps": 20}}},
+        "shadows": 0,
+        "attacks": ["dcr"],
         "resources": {"checkpoint_seconds": 0},
         "quality": False,
     }

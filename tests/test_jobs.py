@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from raytab import api
+from raytab.cli import jobs
 from raytab.cli.commands import app
 from raytab.settings import read_yaml
 from raytab.workflows import population
@@ -45,7 +47,7 @@ def read_each_table_once():
         return cache.get(key) or cache.setdefault(key, read(settings, data))
 
     with pytest.MonkeyPatch.context() as patch:
-        for module in (population, protocol):
+        for module in (api, jobs, protocol):
             patch.setattr(module, "read_population", cached)
         yield
 

@@ -21,6 +21,7 @@ from raytab.errors import InputError, RunError, describe
 from raytab.generators.specs import Spec
 
 _POLL_SECONDS = 0.2
+_LINGER_SECONDS, _FREE_LINGER_SECONDS = 0.2, 30
 _SHARED_GPU = 0.5
 T = TypeVar("T")
 
@@ -41,9 +42,13 @@ class ClusterLab(LocalLab):
                 "Lower cpus_per_model or gpus_per_model."
             )
         most = resources.max_trainers if can_grow else min(resources.max_trainers, self._supply.slots())
+        trainer, linger = self._options, _LINGER_SECONDS
+        if not (can_grow or self._supply.gpus):
+            # On one machine, `most` is limit enough. Reserving nothing, a trainer can wait for the next cell's model.
+            trainer, linger = trainer | {"num_cpus": 0}, _FREE_LINGER_SECONDS
         # Beside the driver, since any other node may vanish.
         coordinator = Coordinator.options(scheduling_strategy=on_node(this_node()))  # type: ignore[attr-defined]
-        self._coordinator = coordinator.remote(self._options, most)
+        self._coordinator = coordinator.remote(trainer, most, linger)
 
     @property
     def _options(self) -> dict[str, Any]:

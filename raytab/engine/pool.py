@@ -5,6 +5,7 @@ its size from the cluster, and the rest are demand that an autoscaler can see. I
 """
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ import ray
 from raytab.errors import describe
 
 _ATTEMPTS = 4  # in a row with no headway: lost nodes deserve retries, but a model that exhausts memory does not
-_LINGER_SECONDS = 0.2  # a caller often follows one job with another, and a new trainer takes seconds to start
+_POLL_SECONDS = 0.05
 
 
 @dataclass
@@ -43,8 +44,9 @@ class Trainer:
 class Coordinator:
     """Runs each key once, however many callers ask for it."""
 
-    def __init__(self, trainer_options: dict[str, Any], max_trainers: int) -> None:
+    def __init__(self, trainer_options: dict[str, Any], max_trainers: int, linger_seconds: float) -> None:
         self._options = trainer_options
+        self._linger_seconds = linger_seconds
         self._max_trainers = max_trainers
         self._jobs: dict[str, Job] = {}
         self._queue: deque[Job] = deque()
@@ -106,10 +108,8 @@ class Coordinator:
         try:
             await trainer.ready.remote()
             self._starting.discard(task)
-            while self._queue:
+            while await self._has_work():
                 await self._run(trainer, self._queue.popleft())
-                if not self._queue:
-                    await asyncio.sleep(_LINGER_SECONDS)
         except ray.exceptions.RayError as error:
             if task in self._starting and self._queue:
                 self._retry(self._queue.popleft(), error)
@@ -118,6 +118,13 @@ class Coordinator:
             self._starting.discard(task)
             self._trainers.discard(task)
             self._resize()
+
+    async def _has_work(self) -> bool:
+        """A caller often follows one job with another, and a new trainer takes seconds to start."""
+        deadline = time.monotonic() + self._linger_seconds
+        while not self._queue and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
+        return bool(self._queue)
 
     async def _run(self, trainer: Any, job: Job) -> None:
         self._busy += 1

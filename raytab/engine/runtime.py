@@ -38,13 +38,14 @@ _WORKERS = {
 }
 _LONGEST_SCRATCH_PATH = 39  # Ray's sockets go below it, and a socket's path is limited
 _PREFIX = "raytab-ray-"
+_private = threading.Lock()  # held while the embedded Ray runs
 
 
 @contextlib.contextmanager
 def ray_runtime(address: str | None = None) -> Iterator[bool]:
     """Ray for the length of a job; yields whether nodes might join it. A Ray that is running is left so."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        yield True
+        yield not _private.locked()
         return
     with _environment(_QUIET), _restoring_sigterm(), _joined(address) if address else _embedded():
         yield address is not None
@@ -77,7 +78,7 @@ def _embedded() -> Iterator[None]:
         "HOME": str(Path.home()),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
     }
-    with scratch_folder() as scratch, _environment(private):
+    with _private, scratch_folder() as scratch, _environment(private):
         import ray
         from ray._private import ray_constants
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]

@@ -62,7 +62,8 @@ def _shadow(name: str, synthetic: Table, members: Table, previous: Table, seed: 
     rng, others = derive_rng(seed, "midst", name), previous.take(~np.isin(previous.row_keys, members.row_keys))
     if not len(others):
         raise InputError(f"{name} has no non-members: there must be several train releases, with different rows")
-    inside, outside = (rows.take(rng.permutation(len(rows))[:_LABELLED]) for rows in (members, others))
+    count = min(_LABELLED, len(members) // 2)  # some must be left for the reference
+    inside, outside = (rows.take(rng.permutation(len(rows))[:count]) for rows in (members, others))
     order = rng.permutation(len(inside) + len(outside))
     return Shadow(name, Table.concat([inside, outside]).take(order), synthetic, None, members, order < len(inside))
 

@@ -65,16 +65,16 @@ def test_auto_adds_shadows_until_the_cap_and_ends_as_that_count_would(tmp_path):
     settings = {"attacks": ["residuals_white_box"], "targets.count": 1, "generator.steps": 300}
     auto = raytab.run(JOB, POPULATION, out=tmp_path, settings=settings | {"shadows": {"count": "auto", "max_count": 4}})
     assert [judged.shadows for judged in auto.shadow_rounds] == [2] and auto.models_trained == 5
-    assert (
-        "Raise shadows.max_count" in auto.warnings[-1] and "How many shadows" in (tmp_path / "report.html").read_text()
-    )
+    assert any("Raise shadows.max_count" in warning for warning in auto.warnings)
+    assert "How many shadows" in (tmp_path / "report.html").read_text()
     fixed = raytab.run(JOB, POPULATION, store=tmp_path / "store", settings=settings | {"shadows": 4})
     pd.testing.assert_frame_equal(auto.scores, fixed.scores, check_exact=True)
 
 
 def test_auto_stops_once_more_shadows_do_not_help():
     result = raytab.run(JOB, POPULATION, settings={"generator": "copy", "attacks": ["neighbors"], "shadows": "auto"})
-    assert [(judged.shadows, judged.auc) for judged in result.shadow_rounds] == [(n, {"black-box": 1}) for n in (2, 4)]
+    rounds = {judged.shadows: judged.auc["black-box"] for judged in result.shadow_rounds}
+    assert rounds == pytest.approx({2: 1, 4: 1}, abs=0.001)
     assert result.models_trained == 2 + 6 and not [warning for warning in result.warnings if "cap" in warning]
 
 

@@ -157,6 +157,7 @@ def test_the_prompt_factorial_against_a_local_server(embedded_ray):
     assert result.effects["interaction"].any()
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_to_the_same_table(embedded_ray, tmp_path):
     POPULATION.to_parquet(tmp_path / "rows.parquet")
     generator = {"name": "tabddpm", "layers": [32], "timesteps": 20, "batch_size": 32}
