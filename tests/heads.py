@@ -16,8 +16,8 @@ from raytab.engine import janitor
 from raytab.engine.runtime import scratch_folder
 
 RAY_START = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"]
-_NODE = ["--object-store-memory=300000000", "--dashboard-agent-listen-port=0", "--max-worker-port=0"]
-_NODE += ["--min-worker-port=0"]
+RAY_START += ["--object-store-memory=300000000", "--dashboard-agent-listen-port=0"]
+RAY_START += ["--min-worker-port=0", "--max-worker-port=0"]
 
 
 def free_port():
@@ -65,24 +65,24 @@ class Cluster:
             janitor.MARK: str(self.scratch),
         }
 
-    def start(self, options, environment, folder=None):
+    def start(self, command, ready, environment):
         log = self.scratch / f"node-{len(self.started)}.log"
         with log.open("w") as output:
             node = psutil.Popen(
-                [*RAY_START, *_NODE, *options],
+                command,
                 env=self.environment | environment,
-                cwd=folder or self.scratch,
+                cwd=self.scratch,
                 stdout=output,
                 stderr=output,
             )
         self.started.append(node)
-        wait_for(lambda: "--block" in log.read_text() or node.poll() is not None, "a node to start")
+        wait_for(lambda: ready in log.read_text() or node.poll() is not None, "a node to start")
         assert node.poll() is None, log.read_text()
         return node
 
-    def add_node(self, cpus=1, gpus=0, environment=None, folder=None):
-        options = [f"--address={self.address}", f"--num-cpus={cpus}", f"--num-gpus={gpus}"]
-        return self.start(options, environment or {}, folder)
+    def add_node(self, cpus=1, gpus=0, environment=None):
+        command = [sys.executable, "-m", "tests.worker_node", self.address, str(cpus), str(gpus)]
+        return self.start(command, "The node is up.", environment or {})
 
     def remove_node(self, node):
         """Without warning, as a spot machine goes."""
@@ -101,7 +101,7 @@ def cluster(cpus, dashboard=False, options=lambda cluster: [], environment=None)
         head = ["--head", f"--port={started.port}", f"--num-cpus={cpus}", f"--temp-dir={scratch}/ray"]
         head += [f"--include-dashboard={dashboard}", f"--dashboard-port={started.dashboard_port}"]
         head += [f"--ray-client-server-port={free_port()}", f"--system-config={json.dumps(quick_to_notice)}"]
-        started.start([*head, *options(started)], environment or {})
+        started.start([*RAY_START, *head, *options(started)], "--block", environment or {})
         yield started
     for node in started.started:
         node.wait()

@@ -16,6 +16,7 @@ import pytest
 import yaml
 
 from raytab.cli import main
+from tests.heads import free_port
 from tests.samples import OVERFITTED, patients
 
 COMMAND = [sys.executable, "-m", "raytab"]
@@ -135,3 +136,9 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes_to_the_same_scores(job,
         assert all(line.endswith("%") for line in finished.stderr.splitlines()), "Ray's logs got through"
     resumed, undisturbed = (pd.read_parquet(tmp_path / out / "scores.parquet") for out in ("killed", "undisturbed"))
     pd.testing.assert_frame_equal(resumed, undisturbed, check_exact=True)
+
+
+def test_an_address_where_nothing_listens_is_reported_at_once(job, tmp_path):
+    command = [*job(tmp_path / "out"), "--address", f"127.0.0.1:{free_port()}"]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    assert ended.returncode == 1 and "cannot join the Ray cluster" in ended.stderr

@@ -6,7 +6,6 @@ import pytest
 from typer.testing import CliRunner
 
 from raytab import api
-from raytab.cli import jobs
 from raytab.cli.commands import app
 from raytab.settings import read_yaml
 from raytab.workflows import population
@@ -47,7 +46,7 @@ def read_each_table_once():
         return cache.get(key) or cache.setdefault(key, read(settings, data))
 
     with pytest.MonkeyPatch.context() as patch:
-        for module in (api, jobs, protocol):
+        for module in (api, population, protocol):
             patch.setattr(module, "read_population", cached)
         yield
 

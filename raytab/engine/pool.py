@@ -16,6 +16,7 @@ import ray
 from raytab.errors import describe
 
 _ATTEMPTS = 4  # in a row with no headway: lost nodes deserve retries, but a model that exhausts memory does not
+_FAILED_STARTS, _BACKOFF_SECONDS = 10, 3
 _POLL_SECONDS = 0.05
 
 
@@ -52,6 +53,7 @@ class Coordinator:
         self._queue: deque[Job] = deque()
         self._trainers: set[asyncio.Task[None]] = set()
         self._starting: set[asyncio.Task[Any]] = set()
+        self._failed_starts: list[float] = []  # their times, since a trainer last started
         self._busy = 0
 
     async def submit(self, jobs: list[Job]) -> None:
@@ -108,16 +110,27 @@ class Coordinator:
         try:
             await trainer.ready.remote()
             self._starting.discard(task)
+            self._failed_starts.clear()
             while await self._has_work():
                 await self._run(trainer, self._queue.popleft())
         except ray.exceptions.RayError as error:
-            if task in self._starting and self._queue:
-                self._retry(self._queue.popleft(), error)
+            if task in self._starting:
+                await self._after_failed_start(error)
         finally:
             ray.kill(trainer)
             self._starting.discard(task)
             self._trainers.discard(task)
             self._resize()
+
+    async def _after_failed_start(self, error: Exception) -> None:
+        """A lost node takes all the trainers that were queued for it, so failures close together count once."""
+        if not self._failed_starts or time.monotonic() - self._failed_starts[-1] >= _BACKOFF_SECONDS:
+            self._failed_starts.append(time.monotonic())
+        if len(self._failed_starts) >= _FAILED_STARTS and not self._busy:
+            self._failed_starts.clear()
+            while self._queue:
+                self._finish(self._queue.popleft(), f"no trainer could start ({type(error).__name__})")
+        await asyncio.sleep(_BACKOFF_SECONDS)
 
     async def _has_work(self) -> bool:
         """A caller often follows one job with another, and a new trainer takes seconds to start."""

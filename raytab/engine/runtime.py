@@ -9,6 +9,7 @@ import logging
 import os
 import secrets
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from raytab.engine import janitor
 from raytab.errors import RunError
@@ -37,6 +39,7 @@ _WORKERS = {
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
 }
 _LONGEST_SCRATCH_PATH = 39  # Ray's sockets go below it, and a socket's path is limited
+_CONNECT_SECONDS = 20
 _PREFIX = "raytab-ray-"
 _private = threading.Lock()  # held while the embedded Ray runs
 
@@ -56,8 +59,10 @@ def _joined(address: str) -> Iterator[None]:
     import ray
 
     try:
+        if (head := urlsplit(f"//{address}")).port:  # where nothing listens, Ray would try for many minutes
+            socket.create_connection((head.hostname, head.port), _CONNECT_SECONDS).close()
         _init(address=address, runtime_env={"env_vars": _WORKERS})
-    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise RunError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
         yield

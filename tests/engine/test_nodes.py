@@ -33,7 +33,7 @@ def running(nodes, folder, job, *arguments):
 
 
 def ending(driver, status=0):
-    output = driver.communicate(timeout=600)[0]
+    output = driver.communicate(timeout=300)[0]
     assert driver.returncode == status and "Traceback" not in output, output
     return output
 
@@ -96,7 +96,12 @@ def autoscaling(nodes):
             "worker": {"resources": worker, "node_config": {}, "min_workers": 0, "max_workers": 2},
         },
         "auth": {},
+        "upscaling_speed": 1,
+        "file_mounts": {},
+        "cluster_synced_files": [],
     }
+    commands = ("initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
+    config |= {f"{stage}_commands": [] for stage in commands}
     (nodes.scratch / "autoscaling.yaml").write_text(yaml.safe_dump(config))
     return [f"--autoscaling-config={nodes.scratch}/autoscaling.yaml"]
 
