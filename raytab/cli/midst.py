@@ -26,4 +26,5 @@ def attack_phase(
     write_predictions(phase, scores, out)
     display.say(f"Wrote predictions for {len(scores)} releases to {out}.")
     if roc := score_phase(root / name, phase, scores):
-        display.say(f"TPR {roc.tpr(0.1):.4f} at 10% FPR and {roc.tpr(0.01):.4f} at 1%; AUC {roc.auc:.4f}.")
+        at_ten, at_one = (roc.tpr(fpr - 1e-7) for fpr in (0.1, 0.01))  # the competition stays below each FPR
+        display.say(f"TPR {at_ten:.4f} at 10% FPR and {at_one:.4f} at 1%; AUC {roc.auc:.4f}.")
