@@ -17,7 +17,7 @@ from raytab.generators.base import NO_JOURNAL, Journal
 from raytab.generators.fingerprints import FingerprintedRecipe
 from raytab.generators.foreign import hand_over, take_back
 from raytab.generators.rows import KeepsRows
-from raytab.plugins import find_class
+from raytab.plugins import find_class, source_file, source_files
 from raytab.tables import Schema, Table
 
 
@@ -28,17 +28,7 @@ class CustomRecipe(FingerprintedRecipe):
         return find_class("generator", self.name, {})
 
     def files(self) -> list[Path]:
-        """The modules of the class and its bases, and all of the package that it belongs to."""
-        found = self.user_class()
-        files = [path for base in found.__mro__ if (path := _source_file(base))]
-        if not (own := _source_file(found)):
-            raise ValueError(f"'{self.name}' must be defined in a file, which workers can import")
-        package = None
-        for folder in own.parents:
-            if not (folder / "__init__.py").is_file():
-                break
-            package = folder
-        return files + (sorted(package.rglob("*.py")) if package else [])
+        return source_files(self.user_class())
 
     def check(self, schema: Schema) -> None:
         try:
@@ -74,18 +64,10 @@ class Custom(KeepsRows):
             yield
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            own = str(_source_file(self.recipe.user_class()))
+            own = str(source_file(self.recipe.user_class()))
             last = next((frame for frame in reversed(frames) if frame.filename == own), None)
             where = f" at {last.filename}, line {last.lineno}" if last else ""
             raise RunError(
                 f"{self.recipe.name} raised {type(error).__name__}{where}. The message may hold cell values, so "
                 "it is not shown; call fit(frame, seed) and sample(rows, seed) yourself to see it."
             ) from None
-
-
-def _source_file(cls: type) -> Path | None:
-    try:
-        path = Path(inspect.getfile(cls))
-    except (TypeError, OSError):  # built in, or typed at a prompt
-        return None
-    return path if path.is_file() else None

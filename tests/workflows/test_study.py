@@ -14,6 +14,7 @@ import raytab
 from raytab import InputError
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.effects import effects, missed_by_dcr
+from raytab.workflows.study.protocol import prepare_study
 from tests.generators.support import ChatServer
 from tests.samples import patients
 
@@ -112,6 +113,17 @@ def test_effects_recover_a_known_model():
     )
     assert (auc["high"] - auc["low"]).max() < 0.02  # pairing takes out the large effect of the seed
     assert missed_by_dcr(found)["factor"].tolist() == ["a"]
+
+
+def test_editing_your_own_attack_makes_its_cells_new(tmp_path, monkeypatch):
+    module = tmp_path / "edited_attack.py"
+    module.write_text("from raytab.attacks.model_free import Dcr\nclass Mine(Dcr): pass\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    study = Study.parse(BASE | {"study": {"factors": {"attacks": [["dcr"], ["edited_attack:Mine"]]}}})
+    prepared = prepare_study(study, POPULATION)
+    before = [prepared.key(cell) for cell in prepared.cells]
+    module.write_text(module.read_text() + "Mine.score = None\n")
+    assert [prepared.key(cell) == key for cell, key in zip(prepared.cells, before, strict=True)] == [True, False]
 
 
 def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path):

@@ -10,11 +10,13 @@ from typing import Any
 
 import optuna
 
+from raytab.attacks.registry import BUILT_IN, DEFAULT
 from raytab.engine.local import LocalLab
 from raytab.engine.store import Store
 from raytab.errors import InputError
 from raytab.generators import State
 from raytab.generators.specs import Spec
+from raytab.plugins import find_class, source_files
 from raytab.tables import Reconciled
 from raytab.tables.reading import Source
 from raytab.workflows.assessment import assess
@@ -44,6 +46,11 @@ class Prepared:
         settings = cell.job.model_dump(mode="json", exclude={"resources": True, "data": {"path", "openml"}})
         people = hashlib.sha256(tables.people["population"].tobytes()).hexdigest()
         content = [settings, tables.tables["population"].digest, people, version("raytab")]
+        own_attacks = [name for name in cell.job.attacks if name not in (DEFAULT, *BUILT_IN)]
+        for name in own_attacks:  # an edited attack must not be answered with its old scores
+            content += [
+                hashlib.sha256(path.read_bytes()).hexdigest() for path in source_files(find_class("attack", name, {}))
+            ]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
     def estimate(self, store: Store) -> Estimate:
