@@ -110,9 +110,13 @@ def show_result(result: "Result", folder: str) -> None:
 def show_study(result: "StudyResult", folder: str) -> None:
     from raytab.report.wording import study_headline
 
-    for row in result.effects.query("outcome == 'auc' and not interaction").itertuples():
+    names = {"auc": "worst-case AUC"}
+    if "worst_white_box" in set(result.table["attack"]):
+        names["black_box_auc"] = "black-box AUC"
+    main = result.effects[result.effects["outcome"].isin(names) & ~result.effects["interaction"]]
+    for row in main.itertuples():
         say(
-            f"{row.factor}: {row.against} to {row.level}: worst-case AUC "
+            f"{row.factor}: {row.against} to {row.level}: {names[row.outcome]} "
             f"{row.effect:+.3f} ({row.low:+.3f} to {row.high:+.3f})"
         )
     show_warnings(f"{cell}: {why}" for cell, why in result.failed.items())

@@ -15,6 +15,7 @@ from raytab.workflows.study.table import WORST
 
 NAMES = {
     "auc": "Worst-case AUC",
+    "black_box_auc": "Black-box AUC",
     "white_box_tpr": "White-box TPR at 10%",
     "black_box_tpr": "Black-box TPR at 10%",
     "dcr": "DCR",

@@ -12,6 +12,7 @@ from raytab.workflows.study.table import WORST
 # Each is a row of the tidy table and a column of it.
 OUTCOMES = {
     "auc": (WORST, "auc"),
+    "black_box_auc": ("worst_black_box", "auc"),  # the synthetic size moves this, and not a white-box worst case
     "white_box_tpr": ("worst_white_box", "tpr_0.1"),
     "black_box_tpr": ("worst_black_box", "tpr_0.1"),
     "dcr": (WORST, "dcr"),
@@ -79,6 +80,6 @@ def missed_by_dcr(found: pd.DataFrame) -> pd.DataFrame:
     """Clear changes in an attack's success, under which DCR barely moves or moves the other way."""
     main = found[~found["interaction"]]
     dcr = main[main["outcome"] == "dcr"].set_index(["factor", "level"])["effect"].rename("dcr_effect")
-    clear = main[main["outcome"].isin(["auc", "white_box_tpr", "black_box_tpr"]) & (main["low"] * main["high"] > 0)]
+    clear = main[main["outcome"].str.endswith(("auc", "tpr")) & (main["low"] * main["high"] > 0)]
     joined = clear.join(dcr, on=["factor", "level"])
     return joined[joined["dcr_effect"] * np.sign(joined["effect"]) < joined["effect"].abs() / 4]
