@@ -125,9 +125,13 @@ def interrupt(command, out, how):
     return driver.returncode, scratch
 
 
-def test_a_stopped_run_leaves_nothing_behind_and_resumes_to_the_same_scores(job, tmp_path):
+def test_ctrl_c_leaves_nothing_behind(job, tmp_path):
     status, scratch = interrupt(job(tmp_path / "stopped"), tmp_path / "stopped", signal.SIGINT)
     assert status == 130 and not scratch.exists()
+
+
+@pytest.mark.slow
+def test_a_killed_run_leaves_nothing_behind_and_resumes_to_the_same_scores(job, tmp_path):
     _, scratch = interrupt(job(tmp_path / "killed"), tmp_path / "killed", signal.SIGKILL)
     assert not scratch.exists() and not (tmp_path / "killed/result.json").exists()
     for out in ("killed", "undisturbed"):
