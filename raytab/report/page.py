@@ -30,6 +30,8 @@ def render(template: str, **content: Any) -> bytes:
 def write_report(result: Result, folder: Folder) -> None:
     members = result.scores[result.scores["member"]]
     ranking = ["copied", "risk"] if result.copies.excess else ["risk"]
+    others = int(result.scores.loc[~result.scores["member"], "risk"].count())
+    high_risk = min(0.99, (others - 1) / others)  # fewer than 100 cannot resolve 99%, and no row would seem exposed
     page = render(
         "result.html.jinja",
         result=result,
@@ -41,7 +43,8 @@ def write_report(result: Result, folder: Folder) -> None:
         attack_intervals=figures.attack_intervals(result),
         shadow_rounds=figures.shadow_rounds(result) if result.shadow_rounds else None,
         at_risk=members.sort_values(ranking, ascending=False).head(_ROWS_SHOWN).to_dict("records"),
-        exposed=int((members["risk"] >= 0.99).sum()),
+        high_risk=high_risk,
+        exposed=int((members["risk"] >= high_risk).sum()),
         scored=int(members["risk"].count()),
         several_targets=members["target"].nunique() > 1,
     )

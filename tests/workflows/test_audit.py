@@ -242,3 +242,11 @@ def test_a_copy_of_solar_flare_rows_never_passes(data):
     train, holdout, fresh = rows[:300], rows[300:700], rows[700:]
     copy, honest = (raytab.audit(train, holdout, s, max_auc=0.9, settings={"quality": False}) for s in (train, fresh))
     assert (copy.verdict, honest.verdict) == ("inconclusive", "pass")
+
+
+def test_a_small_copied_table_has_its_rows_reported_as_exposed(tmp_path):
+    train, holdout, reference = (patients(40, seed) for seed in range(3))
+    raytab.audit(
+        train, holdout, train, reference=reference, settings={"attacks": ["dcr"], "quality": False}, out=tmp_path
+    )
+    assert "40 of 40 scored training rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
