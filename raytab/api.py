@@ -7,7 +7,7 @@ from typing import Any
 from raytab.engine.labs import open_lab, open_store
 from raytab.engine.local import LocalLab, Progress, no_progress
 from raytab.engine.resources import Resources
-from raytab.folders import Folder, Location
+from raytab.folders import Folder, Location, discard_result
 from raytab.metrics.quality import target_column
 from raytab.report import write_report, write_study_report
 from raytab.settings import merge
@@ -126,8 +126,7 @@ def _working(
 ) -> Iterator[LocalLab]:
     if out is not None:
         (folder := Folder.at(out)).create()
-        for stale in ("result.json", "report.html"):  # an old pass must not outlive a crash
-            folder.discard(stale)
+        discard_result(folder)
     with (
         open_store(store_location(out, store)) as opened,
         open_lab(opened, resources, progress, address, trains) as lab,

@@ -89,3 +89,9 @@ class Folder:
         filesystem, root = self._root
         with contextlib.suppress(FileNotFoundError):
             filesystem.delete_file(f"{root}/{name}")
+
+
+def discard_result(folder: Folder) -> None:
+    """An old pass must not outlive a crash."""
+    for name in ("result.json", "report.html"):
+        folder.discard(name)

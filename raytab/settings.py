@@ -1,6 +1,7 @@
 """Validated, immutable settings, read from YAML with `key=value` overrides."""
 
 import difflib
+import os
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from pathlib import Path
@@ -52,6 +53,10 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, choices, n=1)
     remedy = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(choices)}."
     return f"unknown {what} '{name}'. {remedy}"
+
+
+def is_settings_file(name: str | os.PathLike[str]) -> bool:
+    return Path(name).suffix.lower() in (".yaml", ".yml", ".json")
 
 
 def read_yaml(path: Path, _extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from raytab.cli import main, reporting_errors
 from raytab.engine.sight import ORDER
-from raytab.folders import Folder
-from raytab.workflows.submission import copy_result, discard_result, own_folder
+from raytab.folders import Folder, discard_result
+from raytab.workflows.submission import copy_result, own_folder
 
 
 def drive() -> None:
     order = json.loads(Path(ORDER).read_bytes())
     out = Folder.at(order["out"])
     out.create()
-    discard_result(out)  # an old pass must not outlive a crash
+    discard_result(out)
     places = [f"--out={own_folder(out, order['id'])}", f"--store={order['store'] or out / 'store'}"]
     try:
         main([order["command"], "job.yaml", *places, f"--address={os.environ['RAY_ADDRESS']}"])

@@ -72,11 +72,11 @@ _KEYS = {
 
 def overrides(arguments: dict[str, Any]) -> dict[str, Any]:
     """The job keys that a command's arguments set, with `--set` last."""
-    from raytab.settings import parse_assignments, read_yaml
+    from raytab.settings import is_settings_file, parse_assignments, read_yaml
 
     given = {key: value for name, key in _KEYS.items() if (value := arguments.get(name)) not in (None, [], ())}
     if types := given.get("data.types"):
         given["data.types"] = dict(assignment.rpartition("=")[::2] for assignment in types)
-    if Path(given.get("generator", "")).suffix.lower() in (".yaml", ".yml", ".json"):
+    if is_settings_file(given.get("generator", "")):
         given["generator"] = read_yaml(Path(given["generator"]))  # now, so that --set can change it
     return given | parse_assignments(arguments.get("assignments") or ())

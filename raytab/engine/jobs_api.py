@@ -14,7 +14,7 @@ from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
-from raytab.engine.runtime import _environment
+from raytab.engine.runtime import changed_environment
 from raytab.errors import InputError, RunError
 
 _SECONDS = (10, 120)  # to connect, and to answer
@@ -44,7 +44,7 @@ def jobs_client(address: str) -> Iterator[JobSubmissionClient]:
     AuthenticationTokenLoader.instance().reset_cache()  # or a token that has been corrected would not be read
     try:
         # Ray prefers this variable, and then RAY_ADDRESS, to the address that it is given.
-        with _environment({"RAY_API_SERVER_ADDRESS": address}):
+        with changed_environment({"RAY_API_SERVER_ADDRESS": address}):
             client = _Client(address)
         yield client
     except AuthenticationError as error:

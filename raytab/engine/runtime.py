@@ -50,7 +50,7 @@ def ray_runtime(address: str | None = None) -> Iterator[bool]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield not _private.locked()
         return
-    with _environment(_QUIET), _restoring_sigterm(), _joined(address) if address else _embedded():
+    with changed_environment(_QUIET), _restoring_sigterm(), _joined(address) if address else _embedded():
         yield address is not None
 
 
@@ -83,7 +83,7 @@ def _embedded() -> Iterator[None]:
         "HOME": str(Path.home()),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
     }
-    with _private, scratch_folder() as scratch, _environment(private):
+    with _private, scratch_folder() as scratch, changed_environment(private):
         import ray
         from ray._private import ray_constants
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
@@ -94,7 +94,7 @@ def _embedded() -> Iterator[None]:
         try:
             # With this file in its home, the head does not ask which cloud it is on.
             (scratch / "ray_bootstrap_config.yaml").write_text("{}")
-            with _environment({"HOME": str(scratch), janitor.MARK: str(scratch)}):
+            with changed_environment({"HOME": str(scratch), janitor.MARK: str(scratch)}):
                 _init(
                     address="local",
                     include_dashboard=False,
@@ -127,7 +127,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def _environment(changes: Mapping[str, str]) -> Iterator[None]:
+def changed_environment(changes: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in changes}
     os.environ.update(changes)
     try:

@@ -11,7 +11,7 @@ from raytab.errors import InputError
 from raytab.generators.base import Generator, Recipe
 from raytab.generators.custom import Custom
 from raytab.plugins import find_class
-from raytab.settings import read_yaml
+from raytab.settings import is_settings_file, read_yaml
 
 BUILT_IN = {
     "tabddpm": "raytab.generators.tabddpm:TabDDPM",
@@ -44,7 +44,7 @@ def parse_recipe(given: Recipe | Mapping[str, Any] | str | os.PathLike[str]) -> 
     if isinstance(given, Recipe):
         return given
     if isinstance(given, str | os.PathLike):
-        is_file = Path(given).suffix.lower() in (".yaml", ".yml", ".json")
+        is_file = is_settings_file(given)
         given = read_yaml(Path(given)) if is_file else {"name": os.fspath(given)}
     if not isinstance(given, Mapping) or not isinstance(given.get("name"), str):
         raise InputError("a generator needs a `name`, such as tabddpm")

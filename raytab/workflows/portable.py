@@ -15,7 +15,7 @@ from raytab.errors import InputError
 from raytab.folders import Location, is_uri
 from raytab.generators.custom import CustomRecipe
 from raytab.generators.fingerprints import FingerprintedRecipe
-from raytab.settings import merge, read_yaml
+from raytab.settings import is_settings_file, merge, read_yaml
 from raytab.workflows.job import RunJob
 from raytab.workflows.study.design import Study
 
@@ -40,7 +40,7 @@ def portable(job: dict[str, Any]) -> dict[str, Any]:
         if section.get(key) and isinstance(section[key], str | os.PathLike):
             section[key] = anchored(section[key])
     recipe = job.get("generator")
-    if isinstance(recipe, str | os.PathLike) and Path(recipe).suffix.lower() in (".yaml", ".yml", ".json"):
+    if isinstance(recipe, str | os.PathLike) and is_settings_file(recipe):
         job["generator"] = read_yaml(Path(recipe))
     return job
 

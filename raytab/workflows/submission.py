@@ -9,7 +9,7 @@ from typing import Literal
 
 from raytab.engine.jobs_api import UnreachableError, jobs_client
 from raytab.errors import InputError, RunError
-from raytab.folders import Folder, Location
+from raytab.folders import Folder, Location, discard_result
 
 OUT_KEY = "raytab_out"  # in the metadata that Ray keeps with the job
 _OUTAGE_SECONDS = 60  # for which `wait` bears with a cluster that does not answer
@@ -119,8 +119,3 @@ def copy_result(out: Folder, job_id: str, destination: Folder) -> bool:
     for name in sorted(names, key=lambda name: name == "result.json"):
         destination.write(name, own.read(name))
     return True
-
-
-def discard_result(folder: Folder) -> None:
-    for name in ("result.json", "report.html"):
-        folder.discard(name)

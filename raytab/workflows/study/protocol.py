@@ -100,12 +100,13 @@ def _run_cells(prepared: Prepared, cells: Sequence[Cell], lab: LocalLab, stage: 
 
 def _run_cell(prepared: Prepared, lab: LocalLab, point: dict[str, Any]) -> Outcome:
     cell: Cell = point["cell"]
-    if kept := lab.store.get("cells", prepared.key(cell)):
+    key = prepared.key(cell)
+    if kept := lab.store.get("cells", key):
         return kept.facts | {"reused": True}
     result = assess(prepare_run(cell.job, prepared.population(cell)), lab)
     outcome = {"result": result.model_dump(mode="json"), "models": [model["key"] for model in result.job["models"]]}
     if not result.failed:  # an incomplete cell is tried again next time
-        lab.store.put("cells", prepared.key(cell), State(facts=outcome))
+        lab.store.put("cells", key, State(facts=outcome))
     return outcome
 
 
