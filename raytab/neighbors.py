@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from raytab.devices import best_device
+from raytab.devices import best_device, spare_bytes
 
-_CHUNK_CELLS = {"cpu": 2**22, "cuda": 2**28}
+_CPU_CHUNK_BYTES = 2**24
 _SPARE = 8
 TREE_COLUMNS = 12
 _TREE_LABELS = 128
@@ -99,9 +99,9 @@ def _search_chunks(queries: np.ndarray, rows: np.ndarray, k: int) -> Neighbors:
     return Neighbors(distance, index)
 
 
-def _chunks(queries: np.ndarray, rows: np.ndarray) -> Iterator[slice]:
-    size = int(np.clip(_CHUNK_CELLS[best_device().type] // len(rows), 32, 1024))
-    return (slice(start, start + size) for start in range(0, len(queries), size))
+def _chunks(queries: np.ndarray, rows: np.ndarray) -> list[slice]:
+    size = int(np.clip(spare_bytes(best_device(), _CPU_CHUNK_BYTES) // (4 * len(rows)), 32, 1024))
+    return [slice(start, start + size) for start in range(0, len(queries), size)]
 
 
 def _tensor(points: np.ndarray) -> torch.Tensor:
@@ -114,6 +114,7 @@ def _squared_distances(queries: np.ndarray, rows: np.ndarray) -> Iterator[tuple[
     x, y = _tensor(queries - center), _tensor(rows - center)
     x = torch.column_stack([-2 * x, x.square().sum(dim=1), torch.ones_like(x[:, 0])])
     y = torch.column_stack([y, torch.ones_like(y[:, 0]), y.square().sum(dim=1)])
-    buffer = x.new_empty(len(x[next(_chunks(queries, rows))]), len(y))
-    for part in _chunks(queries, rows):
+    parts = _chunks(queries, rows)
+    buffer = x.new_empty(len(x[parts[0]]), len(y))
+    for part in parts:
         yield part, torch.mm(x[part], y.T, out=buffer[: len(x[part])])

@@ -1,7 +1,5 @@
 """Attacks that learn to tell synthetic rows from reference rows, and ask which a candidate resembles."""
 
-from itertools import pairwise
-
 import numpy as np
 import torch
 from pydantic import PositiveInt
@@ -12,23 +10,13 @@ from raytab.attacks.base import Attack
 from raytab.attacks.evidence import Evidence
 from raytab.attacks.geometry import matched_reference
 from raytab.devices import best_device, has_bfloat16
+from raytab.generators.layers import seeded_mlp
 from raytab.seeds import derive_seed
 from raytab.tables import Table
 from raytab.tables.embedding import Embedding
 
 _ROWS_A_TREE = 40_000
 _BATCH = 256
-
-
-def seeded_mlp(widths: list[int], activation: type[nn.Module], seed: int) -> nn.Sequential:
-    """With torch's default initialisation, but without touching the process's random state."""
-    rng = torch.Generator().manual_seed(seed)
-    layers: list[nn.Module] = []
-    for inputs, outputs in pairwise(widths):
-        layers += [nn.utils.skip_init(nn.Linear, inputs, outputs), activation()]
-        for parameter in layers[-2].parameters():
-            nn.init.uniform_(parameter, -(inputs**-0.5), inputs**-0.5, rng)
-    return nn.Sequential(*layers[:-1])
 
 
 class Classifier(Attack):

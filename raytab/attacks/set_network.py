@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from raytab.attacks.discriminators import seeded_mlp
 from raytab.attacks.neighborhoods import NEIGHBORS, Neighborhoods, profile
+from raytab.generators.layers import seeded_mlp
 from raytab.seeds import derive_rng, derive_seed
 
 _WIDTH = 64

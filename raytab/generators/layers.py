@@ -26,6 +26,10 @@ def mlp(widths: Sequence[int], activation: type[nn.Module], rng: torch.Generator
     return nn.Sequential(*parts[:-1])
 
 
+def seeded_mlp(widths: Sequence[int], activation: type[nn.Module], seed: int) -> nn.Sequential:
+    return mlp(widths, activation, torch.Generator().manual_seed(seed))
+
+
 def mlp_flops(widths: Sequence[int]) -> float:
     return 2.0 * sum(a * b for a, b in pairwise(widths))
 

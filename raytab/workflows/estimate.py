@@ -1,13 +1,12 @@
 """The dry run: what a job would train, and roughly how long it would take on this machine."""
 
-import os
-import time
 from dataclasses import dataclass
 from typing import Any
 
+import joblib
 import torch
 
-from raytab.devices import best_device, hidden_dtype
+from raytab.devices import Precision, best_device, hidden_dtype, matmul_rate
 from raytab.engine.local import LocalLab
 from raytab.engine.store import Store
 from raytab.generators.specs import ModelSpec, Spec
@@ -38,7 +37,7 @@ def estimate_specs(plan: list[Spec], other_flops: float, store: Store) -> Estima
     return Estimate(
         to_train,
         [model for model in models if model.key not in missing],
-        _OVERHEAD_SECONDS + flops / (_EFFICIENCY * matmul_rate(hidden_dtype(precision, best_device()))),
+        _OVERHEAD_SECONDS + flops / (_EFFICIENCY * _machine_rate(precision)),
         all(model.flops for model in to_train),
     )
 
@@ -50,15 +49,8 @@ def feature_flops(case: Case) -> float:
     return one_pass * rows * sum(attack.passes_per_row() for attack in case.selection.planned.values())
 
 
-def matmul_rate(dtype: torch.dtype) -> float:
+def _machine_rate(precision: Precision) -> float:
     """FLOP/s of all this machine's GPUs, or else of all its cores."""
     device = best_device()
-    size, units = (8192, torch.cuda.device_count()) if device.type == "cuda" else (1024, 1)
-    if device.type == "cpu":
-        units = max((os.cpu_count() or 1) // torch.get_num_threads(), 1)
-    square, fastest = torch.ones(size, size, dtype=dtype, device=device), float("inf")
-    for _ in range(8):
-        start = time.perf_counter()
-        (square @ square)[0, 0].item()
-        fastest = min(fastest, time.perf_counter() - start)
-    return units * 2 * size**3 / fastest
+    units = torch.cuda.device_count() or max(joblib.cpu_count() // torch.get_num_threads(), 1)
+    return units * matmul_rate(hidden_dtype(precision, device), device)

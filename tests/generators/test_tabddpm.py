@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from raytab import RunError
 from raytab.generators import Journal, Training
 from raytab.generators.tabddpm import TabDDPM, TabDDPMRecipe
 from raytab.generators.tabddpm.gradient import FlatDenoiser
+from raytab.generators.tabddpm.graphs import graphed
 from raytab.generators.tabddpm.network import Denoiser
 from raytab.generators.tabddpm.schedule import Schedule
 from raytab.generators.tabddpm.training import Trainer
@@ -76,13 +78,56 @@ def test_training_matches_a_plain_loop():
 @needs_cuda
 def test_the_cuda_graph_matches_eager_steps():
     recipe, data = TabDDPMRecipe(**SMALL | {"precision": "float32"}), torch.randn(60, 4, device="cuda")
-    eager, graphed = (Trainer(Denoiser(4, recipe.layers, 0).cuda(), recipe, data, seed=7) for _ in range(2))
-    replay = graphed.fastest_step()
-    assert replay != graphed.step
+    eager, captured = (Trainer(Denoiser(4, recipe.layers, 0).cuda(), recipe, data, seed=7) for _ in range(2))
+    replay = captured.fastest_step(Journal())
+    assert replay != captured.step
     for _ in range(10):
         eager.step()
         replay()
-    assert (eager.flat.weights - graphed.flat.weights).abs().mean() < 1e-5
+    assert (eager.flat.weights - captured.flat.weights).abs().mean() < 1e-5
+
+
+class Listening(Journal):
+    def __init__(self):
+        self.warnings = []
+
+    def warn(self, message):
+        self.warnings.append(message)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_failed_capture_warns_and_leaves_the_state_as_it_was(device):
+    count, rng, journal = torch.zeros((), device=device), torch.Generator(device), Listening()
+    # Without CUDA, a generator that claims it makes the capture fail. With it, waiting for the host does.
+    claimed = SimpleNamespace(device=torch.device("cuda"), get_state=rng.get_state, set_state=rng.set_state)
+    if device == "cpu" and torch.cuda.is_available():
+        pytest.skip("the claim would be true")
+    step = graphed(lambda: count.add_(1).item(), [count], claimed if device == "cpu" else rng, journal)
+    step()
+    assert count == 1 and "capture failed" in journal.warnings[0]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("bound", [None, 0.5])
+@torch.no_grad()
+def test_sampling_matches_the_papers_loop_on_the_cpu(device, bound, monkeypatch):
+    monkeypatch.setattr("raytab.generators.tabddpm.model.best_device", lambda: torch.device(device))
+    model, journal = fit(precision="float32"), Listening()
+    ours = model.denoise(200, torch.Generator(device).manual_seed(3), bound, journal).cpu()
+
+    rng, network, beta = torch.Generator(device).manual_seed(3), model.network.cpu(), model.schedule.beta.cpu()
+    alpha_bar = torch.cumprod(1 - beta, 0)
+    x = torch.randn(ours.shape, generator=rng, device=device).cpu()
+    for t in reversed(range(model.timesteps)):
+        epsilon = network(x, torch.full((len(x),), t))
+        if bound:
+            clipped = ((x - (1 - alpha_bar[t]).sqrt() * epsilon) / alpha_bar[t].sqrt()).clamp(-bound, bound)
+            epsilon = (x - alpha_bar[t].sqrt() * clipped) / (1 - alpha_bar[t]).sqrt()
+        x = (x - beta[t] / (1 - alpha_bar[t]).sqrt() * epsilon) / (1 - beta[t]).sqrt()
+        if t:
+            x += beta[t].sqrt() * torch.randn(x.shape, generator=rng, device=device).cpu()
+    assert ((ours - x).abs() / (1 + x.abs())).quantile(0.99) < 1e-3
+    assert not journal.warnings
 
 
 class Interrupting(Journal):
@@ -124,10 +169,8 @@ def test_samples_follow_the_table_and_fine_tuning_starts_from_the_parent():
 
 
 def test_an_untrained_model_says_that_it_diverges():
-    warnings = []
-    journal = type("Listening", (Journal,), {"warn": staticmethod(warnings.append)})()
-    fit(steps=1).sample(50, 0, journal)
-    assert "kept diverging" in warnings[0]
+    fit(steps=1).sample(50, 0, journal := Listening())
+    assert "kept diverging" in journal.warnings[0]
 
 
 def test_divergence_is_an_error():

@@ -11,6 +11,7 @@ from torch.nn.functional import linear, silu
 from raytab.generators.tabddpm.network import Denoiser, sinusoids
 
 Layer = tuple[Tensor, Tensor]  # weight and bias
+_NARROW = 32  # a product with fewer columns than this is faster transposed
 
 
 class FlatDenoiser:
@@ -62,7 +63,7 @@ class FlatDenoiser:
 
     def _record(self, layer: int, delta: Tensor, inputs: Tensor) -> None:
         weight, bias = self._gradients[layer]
-        weight.copy_(delta.T @ inputs)
+        weight.copy_((inputs.T @ delta).T if inputs.shape[1] < _NARROW else delta.T @ inputs)
         bias.copy_(delta.sum(dim=0))
 
 

@@ -9,8 +9,10 @@ from torch import Tensor
 from raytab.devices import best_device, hidden_dtype
 from raytab.errors import RunError
 from raytab.generators.base import NO_JOURNAL, Denoising, Generator, Journal, State, Training
+from raytab.generators.layers import load_weights, weights_of
 from raytab.generators.tabddpm.network import Denoiser, FoldedDenoiser
 from raytab.generators.tabddpm.recipe import TabDDPMRecipe
+from raytab.generators.tabddpm.sampler import denoise
 from raytab.generators.tabddpm.schedule import Schedule
 from raytab.generators.tabddpm.training import train
 from raytab.seeds import derive_seed
@@ -47,10 +49,10 @@ class TabDDPM(Generator, Denoising):
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
         rng = torch.Generator(self.device).manual_seed(seed)
-        x = self.denoise(rows, rng)
-        for last in (False, False, True):
+        x = self.denoise(rows, rng, journal=journal)
+        for bound in (None, None, _PLAUSIBLE):
             if stray := (~(x.abs() <= _PLAUSIBLE).all(dim=1)).nonzero()[:, 0].tolist():
-                x[stray] = self.denoise(len(stray), rng, guarded=last)
+                x[stray] = self.denoise(len(stray), rng, bound)
         if len(stray) > rows / 100:
             journal.warn(
                 f"{len(stray):,} of {rows:,} rows kept diverging and were clipped. Train the model for longer."
@@ -59,20 +61,11 @@ class TabDDPM(Generator, Denoising):
             raise RunError("sampling diverged. Raise generator.steps or lower generator.learning_rate.")
         return self.codec.decode(x.cpu().numpy())
 
-    def denoise(self, rows: int, rng: torch.Generator, guarded: bool = False) -> Tensor:
-        """Ancestral sampling with variance β_t (Ho et al., 2020). `guarded` clips each step's estimate of x₀."""
+    def denoise(
+        self, rows: int, rng: torch.Generator, bound: float | None = None, journal: Journal = NO_JOURNAL
+    ) -> Tensor:
         x = torch.randn(rows, self.codec.width, generator=rng, device=self.device)
-        beta, signal, noise = (
-            part.tolist() for part in (self.schedule.beta, self.schedule.signal, self.schedule.noise)
-        )
-        for t in reversed(range(self.timesteps)):
-            epsilon = self._predict(x, t)
-            if guarded:
-                epsilon.clamp_((x - _PLAUSIBLE * signal[t]) / noise[t], (x + _PLAUSIBLE * signal[t]) / noise[t])
-            x = x.sub_(epsilon, alpha=beta[t] / noise[t]).div_((1 - beta[t]) ** 0.5)
-            if t:
-                x.add_(torch.randn(x.shape, generator=rng, device=self.device), alpha=beta[t] ** 0.5)
-        return x
+        return denoise(self._predict, self.schedule, x, rng, bound, journal)
 
     @property
     def timesteps(self) -> int:
@@ -86,12 +79,11 @@ class TabDDPM(Generator, Denoising):
         return self._predict(noisy.flatten(0, 1), t).view_as(noisy).sub_(noise)
 
     def state(self) -> State:
-        weights = {name: weight.cpu().numpy() for name, weight in self.network.state_dict().items()}
-        return State({**weights, "knots": self.codec.quantiles.knots, "seen": self.codec.seen})
+        return State({**weights_of(self.network), "knots": self.codec.quantiles.knots, "seen": self.codec.seen})
 
     @classmethod
     def restore(cls, recipe: TabDDPMRecipe, schema: Schema, state: State) -> Self:
         codec = GaussianCodec(schema, NormalQuantiles(state.arrays["knots"]), state.arrays["seen"])
         network = Denoiser(codec.width, recipe.layers, seed=0)
-        network.load_state_dict({name: torch.tensor(state.arrays[name]) for name in network.state_dict()})
+        load_weights(network, state.arrays)
         return cls(recipe, codec, network)

@@ -1,16 +1,19 @@
 """The denoiser in its plain form, and the faster form in which it is evaluated."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
+from raytab.devices import has_bfloat16, spare_bytes
+from raytab.generators.layers import linear
+
 EMBEDDING = 128
 # Activations of one layer. On a CPU they should stay in cache, yet be rows enough to pay for reading the weights.
-_CHUNK_CELLS = {"cpu": 2**19, "cuda": 2**27}
+_CPU_CHUNK_BYTES = 2**21
 _FEWEST_ROWS = 2048
 
 
@@ -26,12 +29,8 @@ class Denoiser(nn.Module):
     def __init__(self, width: int, layers: Sequence[int], seed: int) -> None:
         super().__init__()
         shapes = [(EMBEDDING, EMBEDDING)] * 2 + list(pairwise((width, EMBEDDING, *layers, width)))
-        self.linears = nn.ModuleList(nn.utils.skip_init(nn.Linear, a, b) for a, b in shapes)
-        # torch's default initialisation, but from a seed of our own and not the process's.
         rng = torch.Generator().manual_seed(seed)
-        for linear in self.layers:
-            for parameter in linear.parameters():
-                nn.init.uniform_(parameter, -(linear.in_features**-0.5), linear.in_features**-0.5, rng)
+        self.linears = nn.ModuleList(linear(a, b, rng) for a, b in shapes)
 
     @property
     def layers(self) -> list[nn.Linear]:
@@ -63,16 +62,25 @@ class FoldedDenoiser:
         device = first.weight.device
         self.input = (first.weight @ project.weight).T.contiguous()
         self.biases = first(project.bias + network.embed_time(torch.arange(timesteps, device=device)))
-        self.hidden = [(layer.weight.to(dtype), layer.bias.to(dtype)) for layer in hidden]
+        self.hidden = [_frozen_relu_layer(layer.weight.to(dtype), layer.bias.to(dtype)) for layer in hidden]
         self.output, self.dtype = output, dtype
-        self.chunk = _CHUNK_CELLS[device.type] // max(layer.out_features for layer in network.layers)
+        widest = max(layer.out_features for layer in network.layers)
+        self.chunk = max(spare_bytes(device, _CPU_CHUNK_BYTES) // (4 * widest), _FEWEST_ROWS)
 
     @torch.no_grad()
-    def __call__(self, x: Tensor, t: int) -> Tensor:
-        return torch.cat([self._predict(part, t) for part in x.split(max(self.chunk, _FEWEST_ROWS))])
+    def __call__(self, x: Tensor, t: int | Tensor) -> Tensor:
+        return torch.cat([self._predict(part, t) for part in x.split(self.chunk)])
 
-    def _predict(self, x: Tensor, t: int) -> Tensor:
+    def _predict(self, x: Tensor, t: int | Tensor) -> Tensor:
         h = torch.addmm(self.biases[t], x, self.input).to(self.dtype).relu_()
-        for weight, bias in self.hidden:
-            h = nn.functional.linear(h, weight, bias).relu_()
+        for layer in self.hidden:
+            h = layer(h)
         return self.output(h.float())
+
+
+def _frozen_relu_layer(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+    if weight.is_cuda or not has_bfloat16(weight.device):
+        return lambda h: nn.functional.linear(h, weight, bias).relu_()
+    # The oneDNN kernels that torch.compile would pick, without the compiler. `linear` repacks the weight on each call.
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, _FEWEST_ROWS)
+    return lambda h: torch.ops.mkldnn._linear_pointwise(h, packed, bias, "relu", [], "")

@@ -1,16 +1,14 @@
 """The training loop: resident data, fused AdamW, checkpoints, and one CUDA graph a step."""
 
-import warnings
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
 from raytab.devices import hidden_dtype
 from raytab.errors import RunError
-from raytab.generators.base import State, Training
+from raytab.generators.base import Journal, State, Training
 from raytab.generators.tabddpm.gradient import FlatDenoiser
+from raytab.generators.tabddpm.graphs import Step, graphed
 from raytab.generators.tabddpm.network import Denoiser
 from raytab.generators.tabddpm.recipe import TabDDPMRecipe
 from raytab.generators.tabddpm.schedule import Schedule
@@ -71,37 +69,15 @@ class Trainer:
         if state.facts["device"] == self.data.device.type:  # CPU and CUDA generators share no state
             self.rng.set_state(torch.tensor(state.arrays["rng"]))
 
-    def fastest_step(self) -> Callable[[], None]:
-        if not self.data.is_cuda:
-            return self.step
-        before = self.snapshot()
-        try:
-            return self._capture().replay
-        except RuntimeError as error:
-            warnings.warn(f"CUDA graph capture failed, so training runs eagerly: {error}", stacklevel=2)
-            return self.step
-        finally:
-            self.restore(before)
-
-    def _capture(self) -> torch.cuda.CUDAGraph:
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):  # libraries set themselves up on first use, which a graph cannot hold
-            for _ in range(3):
-                self.step()
-        torch.cuda.current_stream().wait_stream(side)
-        graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self.rng)
-        with torch.cuda.graph(graph):
-            self.step()
-        return graph
+    def fastest_step(self, journal: Journal) -> Step:
+        return graphed(self.step, self.tensors.values(), self.rng, journal)
 
 
 def train(network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, training: Training) -> None:
     trainer = Trainer(network, recipe, data, derive_seed(training.seed, "batches"))
     if checkpoint := training.journal.resume():
         trainer.restore(checkpoint)
-    step = trainer.fastest_step()
+    step = trainer.fastest_step(training.journal)
     done = int(trainer.tensors["step"])
     while done < recipe.steps:
         for _ in range(min(_STEPS_BETWEEN_SYNCS, recipe.steps - done)):
