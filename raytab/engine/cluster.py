@@ -20,7 +20,6 @@ from raytab.engine.stream import stream_features
 from raytab.errors import InputError, RunError, describe
 from raytab.generators.specs import Spec
 
-_POLL_SECONDS = 0.2
 _LINGER_SECONDS, _FREE_LINGER_SECONDS = 0.2, 30
 _SHARED_GPU = 0.5
 T = TypeVar("T")
@@ -73,13 +72,14 @@ class ClusterLab(LocalLab):
             for spec in specs
         ]
         ray.get(self._coordinator.submit.remote(jobs))
+        began = time.monotonic()
         while True:
             shares, failures, ended = ray.get(self._coordinator.status.remote(list(keys)))
             self._report(specs, shares)
             if ended:
                 return failures
             self._supply.check()
-            time.sleep(_POLL_SECONDS)
+            time.sleep(min(0.05 + (time.monotonic() - began) / 50, 1))  # each question takes CPU from the trainers
 
     def probe(self, probe: Probe, requests: Sequence[ProbeRequest]) -> list[list[Block]]:
         self._await_a_node()

@@ -5,8 +5,9 @@ its size from the cluster, and the rest are demand that an autoscaler can see. I
 """
 
 import asyncio
+import heapq
+import itertools
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,6 +26,7 @@ class Job:
     key: str
     after: list[str]  # keys of the jobs that it waits for
     work: ray.ObjectRef  # a function that takes a progress callback, and returns why it failed or None
+    chain: int = 1  # the most jobs that must run one after another, starting with this
     attempts: int = 0
     share_done: float = 0
     failure: str | None = None
@@ -50,19 +52,21 @@ class Coordinator:
         self._linger_seconds = linger_seconds
         self._max_trainers = max_trainers
         self._jobs: dict[str, Job] = {}
-        self._queue: deque[Job] = deque()
+        self._queue: list[tuple[int, int, Job]] = []
+        self._arrivals = itertools.count()
         self._trainers: set[asyncio.Task[None]] = set()
         self._starting: set[asyncio.Task[Any]] = set()
         self._failed_starts: list[float] = []  # their times, since a trainer last started
         self._busy = 0
 
     async def submit(self, jobs: list[Job]) -> None:
-        for job in jobs:
-            if job.key in self._jobs:
-                continue
-            self._jobs[job.key] = job
-            for key in job.after:
-                self._jobs[key].waiting.append(job)
+        """Each job must come after those that it waits for."""
+        new = [job for job in jobs if self._jobs.setdefault(job.key, job) is job]
+        for job in reversed(new):
+            for needed in map(self._jobs.__getitem__, job.after):
+                needed.waiting.append(job)
+                needed.chain = max(needed.chain, job.chain + 1)
+        for job in new:
             self._release(job)
         self._resize()
 
@@ -83,8 +87,14 @@ class Coordinator:
         if any(needed.failure for needed in inputs):
             self._finish(job, "one of its inputs failed")
         elif all(needed.finished for needed in inputs):
-            # Ahead of the rest, so that chains of models end early and leave no trainer idle at the end.
-            (self._queue.appendleft if inputs else self._queue.append)(job)
+            self._enqueue(job)
+
+    def _enqueue(self, job: Job) -> None:
+        """The longest chain goes first. Left for last, it would keep one trainer busy and the rest idle."""
+        heapq.heappush(self._queue, (-job.chain, next(self._arrivals), job))
+
+    def _next_job(self) -> Job:
+        return heapq.heappop(self._queue)[-1]
 
     def _finish(self, job: Job, failure: str | None) -> None:
         job.finished, job.share_done, job.failure = True, 1, failure
@@ -112,7 +122,7 @@ class Coordinator:
             self._starting.discard(task)
             self._failed_starts.clear()
             while await self._has_work():
-                await self._run(trainer, self._queue.popleft())
+                await self._run(trainer, self._next_job())
         except ray.exceptions.RayError as error:
             if task in self._starting:
                 await self._after_failed_start(error)
@@ -129,7 +139,7 @@ class Coordinator:
         if len(self._failed_starts) >= _FAILED_STARTS and not self._busy:
             self._failed_starts.clear()
             while self._queue:
-                self._finish(self._queue.popleft(), f"no trainer could start ({type(error).__name__})")
+                self._finish(self._next_job(), f"no trainer could start ({type(error).__name__})")
         await asyncio.sleep(_BACKOFF_SECONDS)
 
     async def _has_work(self) -> bool:
@@ -155,6 +165,6 @@ class Coordinator:
     def _retry(self, job: Job, error: Exception) -> None:
         job.attempts += 1
         if job.attempts < _ATTEMPTS:
-            self._queue.appendleft(job)
+            self._enqueue(job)
         else:
             self._finish(job, f"its trainer died {_ATTEMPTS} times, perhaps out of memory ({type(error).__name__})")

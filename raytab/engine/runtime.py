@@ -19,6 +19,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import joblib
+
 from raytab.engine import janitor
 from raytab.errors import RunError
 
@@ -32,7 +34,7 @@ _QUIET = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would turn Ctrl-C into a study that seems to have ended
 }
-_WORKERS = {
+WORKER_ENVIRONMENT = {
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # work that asked for no GPU must see none
     # glibc would hand each large tensor back to the kernel, and fault it in again on the next step.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
@@ -61,7 +63,7 @@ def _joined(address: str) -> Iterator[None]:
     try:
         if (head := urlsplit(f"//{address}")).port:  # where nothing listens, Ray would try for many minutes
             socket.create_connection((head.hostname, head.port), _CONNECT_SECONDS).close()
-        _init(address=address, runtime_env={"env_vars": _WORKERS})
+        _init(address=address, runtime_env={"env_vars": WORKER_ENVIRONMENT})
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise RunError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
@@ -79,7 +81,7 @@ def _embedded() -> Iterator[None]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
     workers = {
-        **_WORKERS,
+        **WORKER_ENVIRONMENT,
         "HOME": str(Path.home()),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
     }
@@ -97,6 +99,7 @@ def _embedded() -> Iterator[None]:
             with changed_environment({"HOME": str(scratch), janitor.MARK: str(scratch)}):
                 _init(
                     address="local",
+                    num_cpus=joblib.cpu_count(),  # Ray would count the cores that taskset or Slurm has barred
                     include_dashboard=False,
                     _temp_dir=str(scratch / "ray"),
                     runtime_env={"env_vars": workers},
