@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -25,12 +26,15 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def run_raytab(*arguments: str) -> tuple[float, float]:
+    return run_command([sys.executable, "-m", "raytab", *arguments])
+
+
+def run_command(command: list[str], environment: dict[str, str] | None = None) -> tuple[float, float]:
     """The command's seconds, and the peak memory of its largest process in GiB."""
     start = time.perf_counter()
-    command = [sys.executable, "-m", "raytab", *arguments]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment).pid, 0)
     if status:
-        sys.exit(f"raytab {arguments[0]} failed")
+        sys.exit(f"failed: {shlex.join(command)}")
     return time.perf_counter() - start, usage.ru_maxrss / 2**20
 
 

@@ -35,7 +35,7 @@ def test_the_longest_chain_starts_first(tmp_path):
 
 @pytest.mark.slow
 def test_work_is_given_up_when_no_trainer_can_start(tmp_path):
-    broken = {"worker_process_setup_hook": "no_such_module.setup"}
+    broken = {"working_dir": (tmp_path / "missing.zip").as_uri()}
     failures = failures_of({"model": [], "sample": ["model"]}, tmp_path / "log", runtime_env=broken)
     assert failures["model"].startswith("no trainer could start") and failures["sample"] == "one of its inputs failed"
     assert not (tmp_path / "log").exists()

@@ -1,0 +1,89 @@
+"""`jobs/berka-small.yaml` from an empty store: against eager float32, on one core, without Ray, and over seeds."""
+
+import os
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+from timing import data_folder, run_command
+
+from raytab import Result
+from raytab.engine.local import LocalLab
+from raytab.engine.runtime import WORKER_ENVIRONMENT
+from raytab.engine.store import Store
+from raytab.folders import Folder
+from raytab.report import write_report
+from raytab.workflows.assessment import assess
+from raytab.workflows.experiment import prepare_run
+from raytab.workflows.job import RunJob, read_job
+from raytab.workflows.population import read_population
+
+HERE = Path(__file__).resolve().parent
+EAGER = {
+    "generator": {"precision": "float32"},
+    "attack_settings": {f"tf_{access}_box": {"classifier": {"precision": "float32"}} for access in ("white", "black")},
+}
+COMPARED = ["tf_white_box", "residuals_white_box", "neighbors", "dcr_diff"]  # these need no proxies
+
+
+def run(
+    changes: dict[str, Any], eager: bool = False, core: int | None = None, ray: bool = True
+) -> tuple[float, Result]:
+    files = str(data_folder() / "midst/train/*/train_with_id.csv")
+    job = read_job(HERE.parent / "jobs/berka-small.yaml", {"data.path": files, **(EAGER if eager else {}), **changes})
+    if eager:
+        job["generator"]["name"] = "eager:EagerTabDDPM"
+    with tempfile.TemporaryDirectory() as out:
+        (job_file := Path(out, "job.yaml")).write_text(yaml.safe_dump(job))
+        pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
+        program = ["-m", "raytab", "run", str(job_file), "--out", out] if ray else [__file__, str(job_file), out]
+        environment = os.environ | {"PYTHONPATH": f"{HERE}:{HERE.parent}"} | ({} if ray else WORKER_ENVIRONMENT)
+        return run_command([*pinned, sys.executable, *program], environment)[0], Result.load(out)
+
+
+def run_without_ray(job_file: str, out: str) -> None:
+    job = RunJob.parse(read_job(job_file, {}))
+    result = assess(prepare_run(job, read_population(job.data)), LocalLab(Store.at(Path(out, "store"))))
+    result.save(out)
+    write_report(result, Folder.at(out))
+
+
+def figures(result: Result) -> dict[str, float]:
+    aucs = {f"{name} AUC": result.attacks[name].auc for name in COMPARED}
+    tprs = {f"{name} TPR at 10%": result.attacks[name].tpr_at_fpr["0.1"] for name in COMPARED}
+    return aucs | tprs | {"column shapes": result.quality.shape, "pair trends": result.quality.pair_trends}
+
+
+def show_figures(results: dict[tuple[int, str], Result]) -> None:
+    print(pd.DataFrame({key: figures(result) for key, result in results.items()}).round(4).to_string(), flush=True)
+
+
+def time_whole_run() -> None:
+    fast, ours = run({})
+    print(f"\nwhole run: raytab {fast:.0f} s", flush=True)
+    slow, eager = run({}, eager=True)
+    print(f"whole run: eager {slow:.0f} s, {slow / fast:.2f}× as long")
+    show_figures({(0, "raytab"): ours, (0, "eager"): eager})
+
+
+def time_one_core() -> None:
+    """Side by side, so that a slow spell of the machine falls on both."""
+    with ThreadPoolExecutor() as threads:
+        cores = zip(sorted(os.sched_getaffinity(0)), (True, False), strict=False)
+        (with_ray, _), (without, _) = threads.map(lambda place: run({}, False, *place), cores)
+    print(f"\none core: {with_ray:.0f} s, and {without:.0f} s without Ray, which takes {1 - without / with_ray:.1%}")
+
+
+def compare_seeds() -> None:
+    """Seed 0 is the whole run's."""
+    ways = {"raytab": False, "eager": True}
+    for seed in (1, 2):
+        show_figures({(seed, way): run({"seed": seed, "attacks": COMPARED}, eager)[1] for way, eager in ways.items()})
+
+
+if __name__ == "__main__":
+    run_without_ray(*sys.argv[1:])
