@@ -4,6 +4,9 @@ Autograd would cast every weight and allocate every gradient on each step. Here 
 and all gradients another, so a step has one cast and one optimiser kernel, and nothing waits for the host.
 """
 
+from collections import defaultdict
+from collections.abc import Hashable
+
 import torch
 from torch import Tensor
 from torch.nn.functional import linear, silu
@@ -27,6 +30,9 @@ class FlatDenoiser:
             _views(flat, network) for flat in (self.weights, self._cast_weights, self.gradient)
         )
         self._sinusoids = sinusoids(torch.arange(timesteps, device=self.weights.device))
+        # Each wide product has a buffer of its own, sized on first use. Fresh memory would be faulted in on every step.
+        self._wide: dict[Hashable, Tensor] = defaultdict(lambda: self._cast_weights.new_empty(0))
+        self._last = self.weights.new_empty(0)
 
     def backpropagate(self, x: Tensor, t: Tensor, epsilon: Tensor) -> Tensor:
         """Fill `gradient` for the mean squared error in ε, and return that error."""
@@ -41,18 +47,18 @@ class FlatDenoiser:
         after_silu = silu(before_silu)
         time = linear(after_silu, *time_out)
         activations = [linear(x, *project).add_(time.index_select(0, t) if tabulate else time).to(self._dtype)]
-        for layer in hidden:
-            activations.append(linear(activations[-1], *layer).relu_())
-        last = activations[-1].float()
+        for index, (weight, bias) in enumerate(hidden):
+            activations.append(torch.addmm(bias, activations[-1], weight.T, out=self._wide["up", index]).relu_())
+        last = self._last.resize_(activations[-1].shape).copy_(activations[-1])
         error = linear(last, *output).sub_(epsilon)
 
         delta = error * (2 / error.numel())
         self._record(-1, delta, last)
-        delta = (delta @ output[0]).to(self._dtype)
+        delta = self._wide["top"].resize_(last.shape).copy_(torch.mm(delta, output[0], out=last))
         for index in reversed(range(len(hidden))):
             torch.ops.aten.threshold_backward.grad_input(delta, activations.pop(), 0, grad_input=delta)
             self._record(3 + index, delta, activations[-1])
-            delta = delta @ hidden[index][0]
+            delta = torch.mm(delta, hidden[index][0], out=self._wide["down", index])
         full = delta.float()
         self._record(2, full, x)
         if tabulate:
