@@ -40,6 +40,16 @@ WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
 }
+# A private Ray feeds no dashboard, and prestarted workers lack our environment. Both would take CPU from trainers.
+_LEAN = {
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_LOG_MONITOR_MANY_FILES_THRESHOLD": "0",
+    "LOG_NAME_UPDATE_INTERVAL_S": "60",
+    "REPORTER_UPDATE_INTERVAL_MS": "60000",
+}
 _LONGEST_SCRATCH_PATH = 39  # Ray's sockets go below it, and a socket's path is limited
 _CONNECT_SECONDS = 20
 _PREFIX = "raytab-ray-"
@@ -75,6 +85,7 @@ def _joined(address: str) -> Iterator[None]:
 @contextlib.contextmanager
 def _embedded() -> Iterator[None]:
     private = {
+        **_LEAN,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "SPT_NOENV": "1",  # or a process that sets its title overwrites its environment, and the janitor's mark
         "RAY_AUTH_MODE": "token",
