@@ -38,7 +38,7 @@ def run_command(command: list[str], environment: dict[str, str] | None = None) -
     return time.perf_counter() - start, usage.ru_maxrss / 2**20
 
 
-def race(*contenders: Callable[[], object], rounds: int = 5) -> list[float]:
+def race(*contenders: Callable[[], object], rounds: int = 8) -> list[float]:
     """Each one's best time after a warm-up. They take turns, so a busy spell slows them alike."""
     times = [[seconds(work) for work in contenders] for _ in range(rounds + 1)]
     return [min(own) for own in zip(*times[1:], strict=True)]

@@ -65,7 +65,7 @@ def run(
 
     `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`.
     """
-    parsed = RunJob.parse(read_job(job, {**_given({"seed": seed}), **(settings or {})}))
+    parsed = RunJob.parse(read_job(job, settings or {}, seed))
     return execute(prepare_run(parsed, read_population(parsed.data, data)), out, store, address)
 
 
@@ -73,13 +73,15 @@ def study(
     job: JobSource,
     data: Source | None = None,
     *,
+    seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
     store: Location | None = None,
     address: str | None = None,
 ) -> StudyResult:
     """Vary a run's settings as the job's `study` section says. Cells that the store holds are not run again."""
-    return execute_study(prepare_study(Study.parse(read_job(job, settings or {})), data), out, store, address)
+    parsed = Study.parse(read_job(job, settings or {}, seed))
+    return execute_study(prepare_study(parsed, data), out, store, address)
 
 
 def execute(

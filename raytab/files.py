@@ -7,6 +7,10 @@ from pathlib import Path
 from raytab.errors import InputError
 
 
+def default_out(job: str | os.PathLike[str]) -> str:
+    return f"raytab-out/{Path(job).stem}"
+
+
 def private_folder(path: Path) -> Path:
     """Create `path` for its owner alone. A folder that exists keeps its permissions."""
     try:

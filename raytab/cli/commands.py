@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from raytab.cli import options as o
 from raytab.cli.store import app as store_commands
+from raytab.files import default_out
 
-DEFAULT_OUT = "raytab-out"
 app = typer.Typer(
     help="Measure how much a synthetic table, or the model behind it, reveals about its training rows.",
     epilog="Exit status: 0 done or passed, 1 failed or incomplete, 2 bad input, 3 over budget, 4 inconclusive.",
@@ -22,7 +22,7 @@ app.add_typer(store_commands, name="store")
 
 @app.command()
 def demo(
-    out: o.Out = f"{DEFAULT_OUT}/demo", seed: o.Seed = None, store: o.StoreAt = None, dry_run: o.DryRun = False
+    out: o.Out = default_out("demo"), seed: o.Seed = None, store: o.StoreAt = None, dry_run: o.DryRun = False
 ) -> None:
     """Train small diffusion models on real patient rows, and show what they leak."""
     from raytab.cli.jobs import carry_out
@@ -50,10 +50,7 @@ def audit(
     model: Annotated[Path | None, Option(metavar="DIR", help="A saved model. Adds the white-box attacks.")] = None,
     max_auc: o.MaxAuc = None,
     max_tpr: o.MaxTpr = None,
-    attacks: Annotated[
-        list[str] | None,
-        Option("--attack", metavar="NAME", help="Run only these; `default` names the usual set."),
-    ] = None,
+    attacks: o.Attacks = None,
     max_rows: Annotated[
         int | None, Option(help="The most rows scored from each real table. By default, 20,000.")
     ] = None,
@@ -98,6 +95,7 @@ def run(
     seed: o.Seed = None,
     max_auc: o.MaxAuc = None,
     max_tpr: o.MaxTpr = None,
+    attacks: o.Attacks = None,
     store: o.StoreAt = None,
     address: o.Address = None,
     dry_run: o.DryRun = False,
@@ -109,9 +107,7 @@ def run(
     from raytab.workflows.population import read_population
 
     job = RunJob.parse(read_job(job_file, o.overrides(context.params)))
-    carry_out(
-        prepare_run(job, read_population(job.data)), out or f"{DEFAULT_OUT}/{job_file.stem}", store, address, dry_run
-    )
+    carry_out(prepare_run(job, read_population(job.data)), out or default_out(job_file), store, address, dry_run)
 
 
 @app.command()
@@ -122,6 +118,7 @@ def study(
     assignments: o.Set = None,
     shadows: o.Shadows = None,
     seed: o.Seed = None,
+    attacks: o.Attacks = None,
     store: o.StoreAt = None,
     address: o.Address = None,
     dry_run: o.DryRun = False,
@@ -130,8 +127,9 @@ def study(
     from raytab.cli.jobs import carry_out_study
     from raytab.workflows.job import read_job
 
-    overrides = o.overrides(context.params) | ({} if seed is None else {"study.seeds": [seed]})
-    carry_out_study(read_job(job_file, overrides), out or f"{DEFAULT_OUT}/{job_file.stem}", store, address, dry_run)
+    # With --seed, a job that has no `study` section is a study of one cell.
+    job = read_job(job_file, ({} if seed is None else {"study": {}}) | o.overrides(context.params), seed)
+    carry_out_study(job, out or default_out(job_file), store, address, dry_run)
 
 
 @app.command()

@@ -17,6 +17,9 @@ Seed = Annotated[int | None, Option(min=0, help="The seed of every random choice
 Shadows = Annotated[str | None, Option(metavar="N|auto", help="How many shadow models to train.")]
 MaxAuc = Annotated[float | None, Option(help="Budget for the worst-case AUC.")]
 MaxTpr = Annotated[str | None, Option(metavar="TPR@FPR", help="Budget for the worst-case TPR, as in 0.05@0.01.")]
+Attacks = Annotated[
+    list[str] | None, Option("--attack", metavar="NAME", help="Run only these; `default` names the usual set.")
+]
 Address = Annotated[str | None, Option(help="Join this Ray cluster; start none.", rich_help_panel=_RUNNING)]
 StoreAt = Annotated[
     str | None,

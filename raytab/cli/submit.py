@@ -36,6 +36,7 @@ def submit(
     seed: o.Seed = None,
     max_auc: o.MaxAuc = None,
     max_tpr: o.MaxTpr = None,
+    attacks: o.Attacks = None,
 ) -> None:
     """Send a run or a study to a Ray cluster."""
     from raytab.cli.display import say

@@ -53,14 +53,14 @@ _LEAN = {
 _LONGEST_SCRATCH_PATH = 39  # Ray's sockets go below it, and a socket's path is limited
 _CONNECT_SECONDS = 20
 _PREFIX = "raytab-ray-"
-_private = threading.Lock()  # held while the embedded Ray runs
+_embedded_running = threading.Lock()
 
 
 @contextlib.contextmanager
 def ray_runtime(address: str | None = None) -> Iterator[bool]:
     """Ray for the length of a job; yields whether nodes might join it. A Ray that is running is left so."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        yield not _private.locked()
+        yield not _embedded_running.locked()
         return
     with changed_environment(_QUIET), _restoring_sigterm(), _joined(address) if address else _embedded():
         yield address is not None
@@ -96,7 +96,7 @@ def _embedded() -> Iterator[None]:
         "HOME": str(Path.home()),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
     }
-    with _private, scratch_folder() as scratch, changed_environment(private):
+    with _embedded_running, scratch_folder() as scratch, changed_environment(private):
         import ray
         from ray._private import ray_constants
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]

@@ -75,7 +75,7 @@ class Generator(ABC):
 
     recipe_class: ClassVar[type[Recipe]]
     fine_tunes: ClassVar[bool] = False  # whether `fit` can start from `Training.parent`
-    numerics: ClassVar[int] = 1  # raise it when the same inputs come to give another model
+    numerics: ClassVar[int] = 1  # raise it when the same inputs come to give another model, rounding aside
     recipe: Any
     schema: Schema
 

@@ -9,7 +9,7 @@ from raytab.tables import Table
 from raytab.tables.embedding import Embedding
 
 QUERIES = 5000
-_SAFE_MARGIN = 0.05
+SAFE_MARGIN = 0.05
 
 
 class Heuristic(Record):
@@ -20,7 +20,7 @@ class Heuristic(Record):
 
     @property
     def looks_safe(self) -> bool:
-        return self.value - self.baseline < _SAFE_MARGIN
+        return self.value - self.baseline < SAFE_MARGIN
 
 
 def privacy_heuristics(train: Table, holdout: Table, synthetic: Table) -> dict[str, Heuristic]:

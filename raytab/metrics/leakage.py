@@ -13,6 +13,7 @@ from raytab.tables import Table
 
 FPRS = (0.0, 0.001, 0.01, 0.1)
 CONFIDENCE = 0.95
+SIGNIFICANT = 0.05  # for the worst case's p-value
 _RARE = 0.05
 _FEWEST_RARE_ROWS = 5
 

@@ -6,6 +6,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from raytab.folders import Folder
+from raytab.metrics.heuristics import SAFE_MARGIN
+from raytab.metrics.leakage import SIGNIFICANT
 from raytab.report.figures import COLOURS, image
 from raytab.report.page import render
 from raytab.report.wording import study_headline
@@ -37,7 +39,8 @@ def write_study_report(result: StudyResult, folder: Folder) -> None:
     settings = list(result.factors) or list((result.job["study"]["search"] or {}).get("space", ()))
     content: dict[str, Any] = {"sections": [], "frontier": [], "misread": [], "misread_count": 0, "missed": []}
     if len(measured):
-        misread = measured[(measured["p_value"] < 0.05) & (measured["dcr"] - measured["dcr_baseline"] < 0.05)]
+        looks_safe = measured["dcr"] - measured["dcr_baseline"] < SAFE_MARGIN
+        misread = measured[looks_safe & (measured["p_value"] < SIGNIFICANT)]
         content = {
             "sections": [_section(result, factor) for factor in result.factors],
             "frontier": [_frontier(measured, settings, name) for name in _FRONTIER if name in measured],

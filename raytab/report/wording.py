@@ -1,5 +1,6 @@
 """A result in plain words."""
 
+from raytab.metrics.leakage import SIGNIFICANT
 from raytab.workflows.result import Result
 from raytab.workflows.study.result import StudyResult
 
@@ -8,14 +9,13 @@ _HEADLINES = {
     "fail": "Fail: this release reveals more than the budget allows",
     "inconclusive": "Inconclusive: this is not a pass",
 }
-_SIGNIFICANT = 0.05
 
 
 def headline(result: Result) -> str:
     if result.verdict:
         return _HEADLINES[result.verdict]
     worst = result.worst_case
-    if worst.p_value < _SIGNIFICANT or worst.epsilon_lower_bound > 0 or result.copies.excess:
+    if worst.p_value < SIGNIFICANT or worst.epsilon_lower_bound > 0 or result.copies.excess:
         shifted = result.shift and result.shift.detected
         return "Leakage found, or a shift between the real tables" if shifted else "Leakage found"
     if result.failed:

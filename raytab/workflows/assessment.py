@@ -18,7 +18,7 @@ from raytab.generators.specs import ModelSpec
 from raytab.metrics.copies import check_copies
 from raytab.metrics.divergence import measure_divergence
 from raytab.metrics.heuristics import QUERIES, Heuristic, privacy_heuristics
-from raytab.metrics.leakage import WorstCase, measure, rare_rows, row_risk
+from raytab.metrics.leakage import SIGNIFICANT, WorstCase, measure, rare_rows, row_risk
 from raytab.metrics.quality import EFFICACY_COLUMNS, Quality, measure_quality, target_column
 from raytab.metrics.verdict import judge, reversed_attacks
 from raytab.tables import Table
@@ -27,7 +27,6 @@ from raytab.workflows.result import FORMAT, AttackResult, Result
 from raytab.workflows.shadow_rounds import add_shadows
 
 _LIBRARIES = ("raytab", "ray", "torch", "numpy", "pandas", "scipy", "scikit-learn")
-_SIGNIFICANT = 0.05
 
 
 def assess(case: Case, lab: LocalLab) -> Result:
@@ -121,7 +120,7 @@ def _describe_release(case: Case, synthetic: Table, lab: LocalLab) -> tuple[dict
 
 def _misleading_figures(worst: WorstCase, heuristics: Mapping[str, Heuristic]) -> list[str]:
     warnings = []
-    if worst.p_value < _SIGNIFICANT and (calm := [name for name, figure in heuristics.items() if figure.looks_safe]):
+    if worst.p_value < SIGNIFICANT and (calm := [name for name, figure in heuristics.items() if figure.looks_safe]):
         warnings.append(
             f"This release looks safe by the heuristics ({', '.join(calm)}), yet the attack {worst.attack} finds "
             f"members (AUC {worst.auc:.3f}). Trust the attack."

@@ -136,5 +136,10 @@ class MidstJob(Settings):
     resources: Resources = Resources()
 
 
-def read_job(source: JobSource, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    return merge(merge({}, source if isinstance(source, Mapping) else read_yaml(Path(source))), overrides)
+def read_job(source: JobSource, overrides: Mapping[str, Any], seed: int | None = None) -> dict[str, Any]:
+    """`seed` takes the place of the job's, and of all a study's seeds."""
+    job = merge({}, source if isinstance(source, Mapping) else read_yaml(Path(source)))
+    if seed is None:
+        return merge(job, overrides)
+    job = merge(job | {"seed": seed}, overrides)
+    return merge(job, {"study.seeds": [seed]}) if "study" in job else job

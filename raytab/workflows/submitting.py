@@ -14,9 +14,8 @@ from raytab.engine import sight
 from raytab.engine.jobs_api import jobs_client, start
 from raytab.engine.staging import staged
 from raytab.errors import InputError, RunError
-from raytab.files import private_folder
+from raytab.files import default_out, private_folder
 from raytab.folders import Location, is_uri
-from raytab.settings import merge
 from raytab.workflows.job import JobSource, read_job
 from raytab.workflows.portable import anchored, checked_tables, portable
 from raytab.workflows.submission import OUT_KEY, Submission
@@ -37,16 +36,13 @@ def submit(
 
     Only raytab and the job are sent. The data, `out` and `store` must be URIs, or paths that the cluster mounts.
     """
-    content = read_job(job, {**({} if seed is None else {"seed": seed}), **(settings or {})})
-    if seed is not None and "study" in content:
-        content = merge(content, {"study.seeds": [seed]})
-    content = portable(content)
+    content = portable(read_job(job, settings or {}, seed))
     tables = checked_tables(content)
     try:
         text = yaml.safe_dump(content, sort_keys=False)  # a factor's first level is its baseline
     except yaml.YAMLError:
         raise InputError("a submitted job can hold only text, numbers, dates, lists and mappings") from None
-    out = Path("raytab-out", "job" if isinstance(job, Mapping) else Path(job).stem) if out is None else out
+    out = default_out("job" if isinstance(job, Mapping) else job) if out is None else out
     submission = Submission(address, f"raytab-{secrets.token_hex(8)}")
     order = {
         "id": submission.id,
