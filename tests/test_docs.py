@@ -29,7 +29,9 @@ def blocks(page, language):
 def commands(page):
     """The arguments of each `raytab` command."""
     text = "\n".join(blocks(page, "sh|console")).replace("\\\n", " ")
-    return [shlex.split(line, comments=True) for line in re.findall(r"^(?:\$ |\w+=\S+ )?raytab (.*)", text, re.MULTILINE)]
+    return [
+        shlex.split(line, comments=True) for line in re.findall(r"^(?:\$ |\w+=\S+ )?raytab (.*)", text, re.MULTILINE)
+    ]
 
 
 def status_of(arguments):

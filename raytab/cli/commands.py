@@ -21,9 +21,7 @@ app.add_typer(store_commands, name="store")
 
 
 @app.command()
-def demo(
-    out: o.Out = default_out("demo"), seed: o.Seed = None, store: o.StoreAt = None, dry_run: o.DryRun = False
-) -> None:
+def demo(out: o.OptionalOut = None, seed: o.Seed = None, store: o.StoreAt = None, dry_run: o.DryRun = False) -> None:
     """Train small diffusion models on real patient rows, and show what they leak."""
     from raytab.cli.jobs import carry_out
     from raytab.workflows.demo import DEMO_JOB, demo_patients
@@ -32,7 +30,8 @@ def demo(
     from raytab.workflows.population import read_population
 
     job = RunJob.parse({**DEMO_JOB, "seed": seed or 0})
-    carry_out(prepare_run(job, read_population(job.data, demo_patients())), out, store, None, dry_run)
+    run = prepare_run(job, read_population(job.data, demo_patients()))
+    carry_out(run, out or default_out("demo"), store, None, dry_run)
 
 
 @app.command()
