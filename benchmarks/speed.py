@@ -2,9 +2,10 @@
 
 python benchmarks/speed.py [parts] [run] [one-core] [seeds]
 
-With no argument, `parts` and `run`. Only `parts` works without Ray and data.
+With no argument, `parts`, and `run` too if RAYTAB_DATA is set. Only `parts` works without Ray and data.
 """
 
+import os
 import pkgutil
 import sys
 
@@ -18,5 +19,5 @@ BENCHMARKS = {
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= BENCHMARKS.keys():
         sys.exit(__doc__)
-    for name in sys.argv[1:] or ["parts", "run"]:
+    for name in sys.argv[1:] or ["parts", *["run"] * bool(os.environ.get("RAYTAB_DATA"))]:
         pkgutil.resolve_name(BENCHMARKS[name])()

@@ -41,7 +41,9 @@ def run(
         (job_file := Path(out, "job.yaml")).write_text(yaml.safe_dump(job))
         pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
         program = ["-m", "raytab", "run", str(job_file), "--out", out] if ray else [__file__, str(job_file), out]
-        environment = os.environ | {"PYTHONPATH": f"{HERE}:{HERE.parent}"} | ({} if ray else WORKER_ENVIRONMENT)
+        paths = [str(HERE), str(HERE.parent), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+        environment |= {} if ray else WORKER_ENVIRONMENT | {"OMP_NUM_THREADS": "1"}
         return run_command([*pinned, sys.executable, *program], environment)[0], Result.load(out)
 
 
@@ -71,7 +73,7 @@ def time_whole_run() -> None:
 
 
 def time_one_core() -> None:
-    """Side by side, so that a slow spell of the machine falls on both."""
+    """Side by side on two cores, so that a slow spell of the machine falls on both."""
     with ThreadPoolExecutor() as threads:
         cores = zip(sorted(os.sched_getaffinity(0)), (True, False), strict=False)
         (with_ray, _), (without, _) = threads.map(lambda place: run({}, False, *place), cores)

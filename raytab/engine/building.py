@@ -31,7 +31,8 @@ class StoreJournal(Journal):
         self._report(share_done)
 
     def warn(self, message: str) -> None:
-        self.warnings.append(message)
+        if message not in self.warnings:
+            self.warnings.append(message)
 
 
 def shelf_of(spec: Spec) -> Shelf:

@@ -1,4 +1,5 @@
 import copy
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +11,7 @@ from raytab.generators import Journal, Training
 from raytab.generators.tabddpm import TabDDPM, TabDDPMRecipe
 from raytab.generators.tabddpm.gradient import FlatDenoiser
 from raytab.generators.tabddpm.graphs import graphed
-from raytab.generators.tabddpm.network import Denoiser
+from raytab.generators.tabddpm.network import Denoiser, FoldedDenoiser
 from raytab.generators.tabddpm.schedule import Schedule
 from raytab.generators.tabddpm.training import Trainer
 from raytab.metrics.fidelity import column_distances
@@ -102,9 +103,32 @@ def test_a_failed_capture_warns_and_leaves_the_state_as_it_was(device):
     claimed = SimpleNamespace(device=torch.device("cuda"), get_state=rng.get_state, set_state=rng.set_state)
     if device == "cpu" and torch.cuda.is_available():
         pytest.skip("the claim would be true")
-    step = graphed(lambda: count.add_(1).item(), [count], claimed if device == "cpu" else rng, journal)
-    step()
-    assert count == 1 and "capture failed" in journal.warnings[0]
+    first_draw = torch.rand((), generator=torch.Generator(device), device=device)
+
+    def step():
+        count.add_(torch.rand((), generator=rng, device=device)).item()
+
+    graphed(step, [count], claimed if device == "cpu" else rng, journal)()
+    assert count == first_draw and "capture failed" in journal.warnings[0]
+    assert device == "cpu" or torch.cuda.current_stream() == torch.cuda.default_stream()
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="no oneDNN")
+@pytest.mark.parametrize("rows", [0, 1, 2049])
+@torch.no_grad()
+def test_packed_layers_match_the_network_and_do_not_hide_a_broken_weight(rows, monkeypatch):
+    monkeypatch.setattr("raytab.generators.tabddpm.network.has_bfloat16", lambda device: True)
+    network, x = Denoiser(3, (7, 33, 1, 9), 2), torch.randn(rows, 3, generator=torch.Generator().manual_seed(0))
+    network.layers[5].bias.fill_(1)  # or the one-unit layer would pass nothing on
+    torch.testing.assert_close(FoldedDenoiser(network, 10, torch.float32)(x, 4), network(x, torch.full((rows,), 4)))
+    network.layers[4].weight[0, 0] = torch.nan
+    assert FoldedDenoiser(network, 10, torch.float32)(x, 4).isnan().all()
+
+
+def test_a_model_that_has_sampled_can_be_pickled():
+    model = fit()
+    rows = model.sample(20, seed=1)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).sample(20, seed=1).values, rows.values)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -6,6 +6,7 @@ and all gradients another, so a step has one cast and one optimiser kernel, and 
 
 from collections import defaultdict
 from collections.abc import Hashable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -31,7 +32,7 @@ class FlatDenoiser:
         )
         self._sinusoids = sinusoids(torch.arange(timesteps, device=self.weights.device))
         # Each wide product has a buffer of its own, sized on first use. Fresh memory would be faulted in on every step.
-        self._wide: dict[Hashable, Tensor] = defaultdict(lambda: self._cast_weights.new_empty(0))
+        self._wide: dict[Hashable, Tensor] = defaultdict(partial(self._cast_weights.new_empty, 0))
         self._last = self.weights.new_empty(0)
 
     def backpropagate(self, x: Tensor, t: Tensor, epsilon: Tensor) -> Tensor:

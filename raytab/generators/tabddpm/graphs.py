@@ -1,6 +1,7 @@
 """A whole step, random draws included, as one CUDA graph. Its kernels take longer to launch than to run."""
 
 from collections.abc import Callable, Collection
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -28,14 +29,24 @@ def graphed(step: Step, state: Collection[Tensor], rng: torch.Generator, journal
 
 
 def _capture(step: Step, rng: torch.Generator) -> torch.cuda.CUDAGraph:
-    side = torch.cuda.Stream()
+    side, graph, unregistered = _side_stream(), torch.cuda.CUDAGraph(), rng.clone_state()
     side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):  # libraries set themselves up on first use, which a graph cannot hold
-        for _ in range(3):
-            step()
-    torch.cuda.current_stream().wait_stream(side)
-    graph = torch.cuda.CUDAGraph()
-    graph.register_generator_state(rng)
-    with torch.cuda.graph(graph):
-        step()
+    try:
+        with torch.cuda.stream(side):  # this also restores the stream, which a failed capture does not
+            for _ in range(3):  # libraries set themselves up on first use, which a graph cannot hold
+                step()
+            graph.register_generator_state(rng)
+            with torch.cuda.graph(graph, stream=side):
+                step()
+    except RuntimeError:
+        rng.graphsafe_set_state(unregistered)  # older torch leaves the registered state unable to draw
+        raise
+    finally:
+        torch.cuda.current_stream().wait_stream(side)
     return graph
+
+
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    """One for all captures, since cuBLAS keeps a workspace for each stream."""
+    return torch.cuda.Stream()

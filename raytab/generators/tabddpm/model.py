@@ -47,12 +47,15 @@ class TabDDPM(Generator, Denoising):
     def _predict(self) -> FoldedDenoiser:
         return FoldedDenoiser(self.network, self.timesteps, hidden_dtype(self.recipe.precision, self.device))
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_predict"}  # packed for this CPU
+
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
         rng = torch.Generator(self.device).manual_seed(seed)
         x = self.denoise(rows, rng, journal=journal)
         for bound in (None, None, _PLAUSIBLE):
             if stray := (~(x.abs() <= _PLAUSIBLE).all(dim=1)).nonzero()[:, 0].tolist():
-                x[stray] = self.denoise(len(stray), rng, bound)
+                x[stray] = self.denoise(len(stray), rng, bound, journal)
         if len(stray) > rows / 100:
             journal.warn(
                 f"{len(stray):,} of {rows:,} rows kept diverging and were clipped. Train the model for longer."

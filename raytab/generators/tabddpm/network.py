@@ -62,7 +62,9 @@ class FoldedDenoiser:
         device = first.weight.device
         self.input = (first.weight @ project.weight).T.contiguous()
         self.biases = first(project.bias + network.embed_time(torch.arange(timesteps, device=device)))
-        self.hidden = [_frozen_relu_layer(layer.weight.to(dtype), layer.bias.to(dtype)) for layer in hidden]
+        # oneDNN's ReLU turns NaN into 0, so a broken model would seem to be one that leaks nothing.
+        pack = device.type == "cpu" and has_bfloat16(device) and all(w.isfinite().all() for w in network.parameters())
+        self.hidden = [_frozen_relu_layer(layer.weight.to(dtype), layer.bias.to(dtype), pack) for layer in hidden]
         self.output, self.dtype = output, dtype
         widest = max(layer.out_features for layer in network.layers)
         self.chunk = max(spare_bytes(device, _CPU_CHUNK_BYTES) // (4 * widest), _FEWEST_ROWS)
@@ -78,8 +80,8 @@ class FoldedDenoiser:
         return self.output(h.float())
 
 
-def _frozen_relu_layer(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    if weight.is_cuda or not has_bfloat16(weight.device):
+def _frozen_relu_layer(weight: Tensor, bias: Tensor, pack: bool) -> Callable[[Tensor], Tensor]:
+    if not pack:
         return lambda h: nn.functional.linear(h, weight, bias).relu_()
     # The oneDNN kernels that torch.compile would pick, without the compiler. `linear` repacks the weight on each call.
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, _FEWEST_ROWS)
