@@ -12,6 +12,7 @@ import yaml
 from timing import data_folder, run_command
 
 from raytab import Result
+from raytab.devices import best_device, has_bfloat16
 from raytab.engine.local import LocalLab
 from raytab.engine.runtime import WORKER_ENVIRONMENT
 from raytab.engine.store import Store
@@ -23,20 +24,24 @@ from raytab.workflows.job import RunJob, read_job
 from raytab.workflows.population import read_population
 
 HERE = Path(__file__).resolve().parent
-EAGER = {
-    "generator": {"precision": "float32"},
-    "attack_settings": {f"tf_{access}_box": {"classifier": {"precision": "float32"}} for access in ("white", "black")},
+WAYS = {
+    "raytab": {},
+    "eager": {"name": "eager:EagerTabDDPM", "precision": "float32"},
+    "rounded": {"name": "rounded:RoundedTabDDPM", "precision": "bfloat16"},
+}
+FLOAT32_CLASSIFIERS = {
+    f"attack_settings.tf_{access}_box.classifier.precision": "float32" for access in ("white", "black")
 }
 COMPARED = ["tf_white_box", "residuals_white_box", "neighbors", "dcr_diff"]  # these need no proxies
 
 
 def run(
-    changes: dict[str, Any], eager: bool = False, core: int | None = None, ray: bool = True
+    changes: dict[str, Any], way: str = "raytab", core: int | None = None, ray: bool = True
 ) -> tuple[float, Result]:
     files = str(data_folder() / "midst/train/*/train_with_id.csv")
-    job = read_job(HERE.parent / "jobs/berka-small.yaml", {"data.path": files, **(EAGER if eager else {}), **changes})
-    if eager:
-        job["generator"]["name"] = "eager:EagerTabDDPM"
+    changes = {"data.path": files, **(FLOAT32_CLASSIFIERS if way == "eager" else {}), **changes}
+    job = read_job(HERE.parent / "jobs/berka-small.yaml", changes)
+    job["generator"] |= WAYS[way]
     with tempfile.TemporaryDirectory() as out:
         (job_file := Path(out, "job.yaml")).write_text(yaml.safe_dump(job))
         pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
@@ -67,7 +72,7 @@ def show_figures(results: dict[tuple[int, str], Result]) -> None:
 def time_whole_run() -> None:
     fast, ours = run({})
     print(f"\nwhole run: raytab {fast:.0f} s", flush=True)
-    slow, eager = run({}, eager=True)
+    slow, eager = run({}, "eager")
     print(f"whole run: eager {slow:.0f} s, {slow / fast:.2f}× as long")
     show_figures({(0, "raytab"): ours, (0, "eager"): eager})
 
@@ -76,15 +81,14 @@ def time_one_core() -> None:
     """Side by side on two cores, so that a slow spell of the machine falls on both."""
     with ThreadPoolExecutor() as threads:
         cores = zip(sorted(os.sched_getaffinity(0)), (True, False), strict=False)
-        (with_ray, _), (without, _) = threads.map(lambda place: run({}, False, *place), cores)
+        (with_ray, _), (without, _) = threads.map(lambda place: run({}, "raytab", *place), cores)
     print(f"\none core: {with_ray:.0f} s, and {without:.0f} s without Ray, which takes {1 - without / with_ray:.1%}")
 
 
 def compare_seeds() -> None:
-    """Seed 0 is the whole run's."""
-    ways = {"raytab": False, "eager": True}
-    for seed in (1, 2):
-        show_figures({(seed, way): run({"seed": seed, "attacks": COMPARED}, eager)[1] for way, eager in ways.items()})
+    ways = ("raytab" if has_bfloat16(best_device()) else "rounded", "eager")
+    for seed in range(3):
+        show_figures({(seed, way): run({"seed": seed, "attacks": COMPARED}, way)[1] for way in ways})
 
 
 if __name__ == "__main__":
