@@ -81,7 +81,9 @@ class Cluster:
         return node
 
     def add_node(self, cpus=1, gpus=0, environment=None):
-        command = [sys.executable, "-m", "tests.worker_node", self.address, str(cpus), str(gpus)]
+        # Its own, as on its own machine: each node unpacks a job's code over whatever is there.
+        folder = f"{self.scratch}/n{len(self.started)}"
+        command = [sys.executable, "-m", "tests.worker_node", self.address, str(cpus), str(gpus), folder]
         return self.start(command, "The node is up.", environment or {})
 
     def remove_node(self, node):

@@ -84,11 +84,13 @@ def test_the_generators_commands_write_tables_and_the_store_commands_read_their_
     assert "ctgan" in capsys.readouterr().out
 
 
-def test_the_example_studies_are_valid():
+def test_the_example_studies_are_valid(tables):
+    Path("my_module.py").write_text(blocks("attacks", "python")[0])
     job = read_job(ROOT / "jobs/berka-small.yaml", {})
-    grid, search = (merge(job, yaml.safe_load(text)) for text in blocks("studies", "yaml"))
+    grid, own, search = map(yaml.safe_load, blocks("studies", "yaml"))
     del grid["extends"]
-    assert len(Study.parse(grid).cells()) == 12 and Study.parse(search).design.search.trials == 20
+    assert [len(Study.parse(study).cells()) for study in (merge(job, grid), own)] == [12, 2]
+    assert Study.parse(merge(job, search)).design.search.trials == 20
 
 
 def test_the_example_attack_finds_a_copy_and_not_fresh_rows(tables):

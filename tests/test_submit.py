@@ -204,6 +204,23 @@ def test_a_stopped_or_killed_job_is_never_a_success(head, command):
 
 
 @pytest.mark.slow
+def test_a_job_waits_for_a_node_and_resumes_on_two_after_a_stop(monkeypatch):
+    settings = {"generator": {"name": "tabddpm", "steps": 1000, "layers": [64, 64]}, "targets.count": 2}
+    with cluster(cpus=0, dashboard=True) as nodes:
+        monkeypatch.setenv("RAY_AUTH_TOKEN", nodes.token)
+        first = raytab.submit(TINY, address=nodes.url, settings=settings, out="out")
+        wait_for(lambda: "Waiting up to" in first.logs(), "the job to ask for a node")
+        nodes.add_node()
+        (model,) = wait_for(lambda: list(Path("out/store/models").glob("[0-9a-f]" * 32)), "a model")
+        written = model.stat().st_mtime_ns
+        first.stop()
+        nodes.add_node()
+        second = raytab.submit(TINY, address=nodes.url, settings=settings, out="out")
+        assert second.wait() == 0, second.logs()
+    assert model.stat().st_mtime_ns == written and len(list(model.parent.iterdir())) == 2
+
+
+@pytest.mark.slow
 def test_a_study_runs_the_submitted_code_under_its_own_version(head):
     shutil.copytree(PACKAGE, "raytab")
     Path("raytab-9.9.dist-info").mkdir()

@@ -21,7 +21,8 @@ class Copies(Record):
     excess: bool
 
     def doubt(self) -> str:
-        why = f"p = {self.p_value:.2g}" if self.p_value < SIGNIFICANT else "real rows this distinctive never coincide"
+        tested = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
+        why = tested if self.p_value < SIGNIFICANT else "real rows this distinctive never coincide"
         return (
             f"{self.train_rows:,} training rows appear verbatim in the synthetic table, against "
             f"{self.holdout_rows:,} holdout rows. That is more than chance explains ({why})."

@@ -27,8 +27,9 @@ def summary(result: Result) -> str:
     worst = result.worst_case
     low, high = worst.auc_ci
     fpr = "0.1" if "0.01" in worst.unresolved_fprs else "0.01"
+    strongest = f"The strongest of {len(result.attacks)} attacks" if len(result.attacks) > 1 else "The one attack"
     return (
-        f"The strongest of {len(result.attacks)} attacks, {worst.attack}, ranks a training row above another real "
+        f"{strongest}, {worst.attack}, ranks a training row above another real "
         f"row {worst.auc:.1%} of the time (AUC {worst.auc:.3f}, bounds {low:.3f} to {high:.3f}). "
         f"With no leak the best would reach about {worst.chance_auc:.3f} (p = {worst.p_value:.3f}). "
         f"At {float(fpr):.0%} false alarms an attacker finds {worst.tpr_at_fpr[fpr]:.1%} of training rows, "

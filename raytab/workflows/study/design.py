@@ -134,7 +134,8 @@ class Study:
         try:
             return Cell(dataset, levels, RunJob.parse(content))
         except InputError as error:
-            raise InputError(f"with {levels}: {error}") from None
+            where = ", ".join(f"{factor} = {level}" for factor, level in levels.items()) or f"the dataset '{dataset}'"
+            raise InputError(f"with {where}: {error}") from None
 
     def cells(self) -> list[Cell]:
         factors, seeds = self.factors, self.seeds
