@@ -87,8 +87,9 @@ def time_one_core() -> None:
 
 def compare_seeds() -> None:
     ways = ("raytab" if has_bfloat16(best_device()) else "rounded", "eager")
+    smaller = {"targets.count": 2, "shadows.count": 2, "attacks": COMPARED}
     for seed in range(3):
-        show_figures({(seed, way): run({"seed": seed, "attacks": COMPARED}, way)[1] for way in ways})
+        show_figures({(seed, way): run(smaller | {"seed": seed}, way)[1] for way in ways})
 
 
 if __name__ == "__main__":
