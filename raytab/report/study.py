@@ -1,5 +1,6 @@
 """The page for a study."""
 
+import textwrap
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,7 @@ from raytab.report.page import render
 from raytab.report.wording import study_headline
 from raytab.workflows.study.effects import mean_interval, missed_by_dcr, outcome_rows
 from raytab.workflows.study.result import StudyResult
-from raytab.workflows.study.table import WORST
+from raytab.workflows.study.table import WORST, WORST_BY_ACCESS
 
 NAMES = {
     "auc": "Worst-case AUC",
@@ -31,18 +32,20 @@ _FRONTIER = {
     "beta_recall": "β-recall",
 }
 _MOST_LISTED = 30
+_AXIS_LETTERS, _LEGEND_LETTERS = 72, 36
 
 
 def write_study_report(result: StudyResult, folder: Folder) -> None:
     cells = result.table[result.table["attack"] == WORST]
     measured = cells.dropna(subset="auc") if "auc" in cells else cells[:0]
     settings = list(result.factors) or list((result.job["study"]["search"] or {}).get("space", ()))
-    content: dict[str, Any] = {"sections": [], "frontier": [], "misread": [], "misread_count": 0, "missed": []}
+    content: dict[str, Any] = {name: [] for name in ("sections", "attacks", "frontier", "misread", "missed")}
     if len(measured):
         looks_safe = measured["dcr"] - measured["dcr_baseline"] < SAFE_MARGIN
         misread = measured[looks_safe & (measured["p_value"] < SIGNIFICANT)]
         content = {
             "sections": [_section(result, factor) for factor in result.factors],
+            "attacks": _attacks(result.table),
             "frontier": [_frontier(measured, settings, name) for name in _FRONTIER if name in measured],
             "misread": misread.nlargest(_MOST_LISTED, "auc").to_dict("records"),
             "misread_count": len(misread),
@@ -59,6 +62,14 @@ def write_study_report(result: StudyResult, folder: Folder) -> None:
         interactions=result.effects[result.effects["interaction"]].to_dict("records"),
     )
     folder.write("report.html", page)
+
+
+def _attacks(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    by_attack = table[~table["attack"].isin([WORST, *WORST_BY_ACCESS.values()])].groupby("attack")
+    means = by_attack[["auc", "tpr_0.01", "tpr_0.1"]].mean()
+    strongest = table["strongest"].value_counts().reindex(means.index, fill_value=0)
+    ranked = means.assign(cells=by_attack.size(), strongest=strongest).sort_values("auc", ascending=False)
+    return ranked.reset_index().to_dict("records")
 
 
 def _comparable(result: StudyResult, factor: str) -> pd.DataFrame:
@@ -81,7 +92,8 @@ def _section(result: StudyResult, factor: str) -> dict[str, Any]:
                 x, mean, margin = zip(*sorted(points), strict=True)
                 style = "--" if outcome == "dcr" else "-"
                 axes.errorbar(x, mean, margin, color=colour, ls=style, marker="o", ms=4, lw=1.2, label=NAMES[outcome])
-        axes.set_xticks(range(len(levels)), levels, rotation=20 * (len("".join(levels)) > 50))
+        width = max(_AXIS_LETTERS // len(levels), 8)
+        axes.set_xticks(range(len(levels)), [textwrap.fill(level, width, max_lines=4) for level in levels])
         axes.set(ylim=(0, 1.02), xlabel=factor)
         axes.figure.legend(loc="outside upper center", ncols=4)
 
@@ -110,11 +122,12 @@ def _frontier(cells: pd.DataFrame, settings: list[str], quality: str) -> str:
         by = min((name for name in settings if means[name].nunique() > 1), key=lambda n: n != "variant", default=None)
         if by and means[by].nunique() <= len(COLOURS):
             for (level, points), colour in zip(means.groupby(by, sort=False), COLOURS, strict=False):
-                axes.scatter(points["auc"], points[quality], s=22, color=colour, label=level)
-            axes.legend(title=by, fontsize=8)
+                label = textwrap.fill(str(level), _LEGEND_LETTERS, max_lines=2)
+                axes.scatter(points["auc"], points[quality], s=22, color=colour, label=label)
+            axes.figure.legend(title=by, fontsize=8, loc="outside lower center", ncols=2)
         else:
             axes.scatter(means["auc"], means[quality], s=22, color=COLOURS[1])
         axes.axvline(cells["chance_auc"].mean(), color="k", ls=":", lw=0.8)
         axes.set(xlabel="Worst-case AUC (dotted: by chance)", ylabel=_FRONTIER[quality])
 
-    return image(draw, 4.6, 3.2)
+    return image(draw, 4.6, 3.8)

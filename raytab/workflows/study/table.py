@@ -9,6 +9,7 @@ import pandas as pd
 from raytab.workflows.study.design import Cell
 
 WORST = "worst_case"
+WORST_BY_ACCESS = {"white-box": "worst_white_box", "black-box": "worst_black_box"}
 _QUALITY = (
     *("shape", "pair_trends", "ks", "tvd", "correlation_difference", "mutual_information_difference"),
     *("alpha_precision", "beta_recall", "delta_r2", "delta_f1"),
@@ -25,9 +26,8 @@ def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.
         result, worst = outcome["result"], outcome["result"]["worst_case"]
         error = "; ".join(f"{name} failed: {why}" for name, why in result["failed"].items()) or None
         rows.append(where | {"attack": WORST, "error": error} | _success([worst]) | _of_the_cell(result))
-        for access in ("white-box", "black-box"):
+        for access, name in WORST_BY_ACCESS.items():
             if attacks := [attack for attack in result["attacks"].values() if attack["threat_model"] == access]:
-                name = f"worst_{access.replace('-', '_')}"
                 rows.append(where | {"attack": name, "threat_model": access} | _success(attacks))
         for name, attack in result["attacks"].items():
             rows.append(where | {"attack": name, "threat_model": attack["threat_model"]} | _success([attack]))
