@@ -205,7 +205,8 @@ def test_a_stopped_or_killed_job_is_never_a_success(head, command):
 
 @pytest.mark.slow
 def test_a_job_waits_for_a_node_and_resumes_on_two_after_a_stop(monkeypatch):
-    settings = {"generator": {"name": "tabddpm", "steps": 1000, "layers": [64, 64]}, "targets.count": 2}
+    settings = {"generator": {"name": "tabddpm", "steps": 1000, "layers": [64, 64]}}
+    settings["targets"] = {"count": 2, "rows": 50}
     with cluster(cpus=0, dashboard=True) as nodes:
         monkeypatch.setenv("RAY_AUTH_TOKEN", nodes.token)
         first = raytab.submit(TINY, address=nodes.url, settings=settings, out="out")
