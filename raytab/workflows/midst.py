@@ -116,5 +116,5 @@ def _without_ids(path: Path) -> pd.DataFrame:
 def _read_labels(folder: Path, count: int) -> np.ndarray:
     labels = read_tables({"labels": folder / _LABELS}).tables["labels"].values
     if labels.shape != (count, 1) or not np.isin(labels, (0, 1)).all():
-        raise InputError(f"{folder / _LABELS} must have a header and then a 0 or 1 for each of {count} rows")
+        raise InputError(f"{folder / _LABELS} must be one column: a header, then a 0 or 1 for each of {count} rows")
     return labels[:, 0] == 1
