@@ -161,6 +161,7 @@ def test_a_search_ends_within_the_budget_on_fresh_seeds(embedded_ray):
     assert result.choice.confirmed and result.choice.settings["generator.settings.noise"] == 1
 
 
+@pytest.mark.slow
 def test_the_prompt_factorial_against_a_local_server(embedded_ray):
     with ChatServer() as server:
         settings = {"generator.url": server.url, "attacks": ["dcr"], "quality": False}
