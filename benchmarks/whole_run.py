@@ -89,7 +89,7 @@ def time_one_core() -> None:
 
 def compare_seeds() -> None:
     ways = ("raytab" if has_bfloat16(best_device()) else "rounded", "eager")
-    smaller = {"targets.count": 1, "shadows.count": 1, "attacks": COMPARED}
+    smaller = {"targets.count": 1, "shadows.count": 1, "generator.steps": 4000, "attacks": COMPARED}
     for seed in range(3):
         show_figures({(seed, way): run(smaller | {"seed": seed}, way)[1] for way in ways})
 
