@@ -109,9 +109,10 @@ def show_result(result: "Result", folder: str) -> None:
 
 def show_study(result: "StudyResult", folder: str) -> None:
     from raytab.report.wording import study_headline
+    from raytab.workflows.study.table import WORST_WHITE_BOX
 
     names = {"auc": "worst-case AUC"}
-    if "worst_white_box" in set(result.table["attack"]):
+    if WORST_WHITE_BOX in set(result.table["attack"]):
         names["black_box_auc"] = "black-box AUC"
     main = result.effects[result.effects["outcome"].isin(names) & ~result.effects["interaction"]]
     for row in main.itertuples():

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from raytab.workflows.study.table import WORST
+from raytab.workflows.study.table import WORST, WORST_BLACK_BOX, WORST_WHITE_BOX
 
 # Each is a row of the tidy table and a column of it.
 OUTCOMES = {
     "auc": (WORST, "auc"),
-    "black_box_auc": ("worst_black_box", "auc"),  # the synthetic size moves this, and not a white-box worst case
-    "white_box_tpr": ("worst_white_box", "tpr_0.1"),
-    "black_box_tpr": ("worst_black_box", "tpr_0.1"),
+    "black_box_auc": (WORST_BLACK_BOX, "auc"),  # the synthetic size moves this, and not a white-box worst case
+    "white_box_tpr": (WORST_WHITE_BOX, "tpr_0.1"),
+    "black_box_tpr": (WORST_BLACK_BOX, "tpr_0.1"),
     "dcr": (WORST, "dcr"),
     "shape": (WORST, "shape"),
 }

@@ -9,7 +9,8 @@ import pandas as pd
 from raytab.workflows.study.design import Cell
 
 WORST = "worst_case"
-WORST_BY_ACCESS = {"white-box": "worst_white_box", "black-box": "worst_black_box"}
+WORST_WHITE_BOX, WORST_BLACK_BOX = "worst_white_box", "worst_black_box"
+WORST_BY_ACCESS = {"white-box": WORST_WHITE_BOX, "black-box": WORST_BLACK_BOX}
 _QUALITY = (
     *("shape", "pair_trends", "ks", "tvd", "correlation_difference", "mutual_information_difference"),
     *("alpha_precision", "beta_recall", "delta_r2", "delta_f1"),
