@@ -12,6 +12,9 @@ from scipy.stats import ttest_rel
 
 import raytab
 from raytab import InputError
+from raytab.attacks.registry import BUILT_IN
+from raytab.generators import generator_class
+from raytab.workflows.study import keys
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.effects import effects, missed_by_dcr
 from raytab.workflows.study.protocol import prepare_study
@@ -124,6 +127,29 @@ def test_editing_your_own_attack_makes_its_cells_new(tmp_path, monkeypatch):
     before = [prepared.key(cell) for cell in prepared.cells]
     module.write_text(module.read_text() + "Mine.score = None\n")
     assert [prepared.key(cell) == key for cell, key in zip(prepared.cells, before, strict=True)] == [True, False]
+
+
+def first_key(job):
+    prepared = prepare_study(Study.parse(job | {"study": {}}), POPULATION)
+    return prepared.key(prepared.cells[0])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda patch: patch.setattr(generator_class("copy"), "numerics", 2),
+        lambda patch: patch.setattr(generator_class("tabddpm"), "numerics", 2),  # the proxies' generator
+        lambda patch: patch.delitem(BUILT_IN, "dcr"),
+        lambda patch: patch.setattr(keys, "_package_digest", lambda: "of another release"),
+    ],
+    ids=["generator", "proxy", "default attacks", "source code"],
+)
+def test_a_stored_cell_is_not_reused_once_the_code_behind_it_changes(monkeypatch, change):
+    job = BASE | {"generator": "copy", "attacks": ["default"], "shadows": 1}
+    before = first_key(job)
+    assert first_key(job) == before
+    change(monkeypatch)
+    assert first_key(job) != before
 
 
 def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path):

@@ -1,22 +1,17 @@
 """Running a study's cells on Ray Tune. A finished cell is kept in the store, so nothing is run twice."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import optuna
 
-from raytab.attacks.registry import BUILT_IN, DEFAULT
 from raytab.engine.local import LocalLab
 from raytab.engine.store import Store
 from raytab.errors import InputError
 from raytab.generators import State
 from raytab.generators.specs import Spec
-from raytab.plugins import find_class, source_files
 from raytab.tables import Reconciled
 from raytab.tables.reading import Source
 from raytab.workflows.assessment import assess
@@ -24,6 +19,7 @@ from raytab.workflows.estimate import Estimate, estimate_specs, feature_flops
 from raytab.workflows.experiment import prepare_run
 from raytab.workflows.population import read_population
 from raytab.workflows.study.design import Cell, Range, Search, Study, label
+from raytab.workflows.study.keys import cell_key
 from raytab.workflows.study.result import Choice, StudyResult, collect
 
 Outcome = dict[str, Any]
@@ -41,17 +37,8 @@ class Prepared:
         return self.populations[cell.job.data.model_dump_json()]
 
     def key(self, cell: Cell) -> str:
-        """Of all that a cell's result depends on."""
-        tables = self.population(cell)
-        settings = cell.job.model_dump(mode="json", exclude={"resources": True, "data": {"path", "openml"}})
-        people = hashlib.sha256(tables.people["population"].tobytes()).hexdigest()
-        content = [settings, tables.tables["population"].digest, people, version("raytab")]
-        own_attacks = [name for name in cell.job.attacks if name not in (DEFAULT, *BUILT_IN)]
-        for name in own_attacks:  # an edited attack must not be answered with its old scores
-            content += [
-                hashlib.sha256(path.read_bytes()).hexdigest() for path in source_files(find_class("attack", name, {}))
-            ]
-        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+        """Return the store key of a cell's result."""
+        return cell_key(cell.job, self.population(cell))
 
     def estimate(self, store: Store) -> Estimate:
         plan: dict[str, Spec] = {}
@@ -90,7 +77,7 @@ def _run_cells(prepared: Prepared, cells: Sequence[Cell], lab: LocalLab, stage: 
     lab.progress(stage, done, done + len(waiting))
     found = run_grid(
         partial(_run_cell, prepared, lab.quietly()),
-        [{"cell": cell} for cell in waiting.values()],
+        [{"cell": cell, "key": key} for key, cell in waiting.items()],
         prepared.study.design.concurrency,
         lambda ended: lab.progress(stage, done + ended, done + len(waiting)),
     )
@@ -100,7 +87,7 @@ def _run_cells(prepared: Prepared, cells: Sequence[Cell], lab: LocalLab, stage: 
 
 def _run_cell(prepared: Prepared, lab: LocalLab, point: dict[str, Any]) -> Outcome:
     cell: Cell = point["cell"]
-    key = prepared.key(cell)
+    key: str = point["key"]
     if kept := lab.store.get("cells", key):
         return kept.facts | {"reused": True}
     result = assess(prepare_run(cell.job, prepared.population(cell)), lab)
@@ -123,7 +110,7 @@ def _changes(search: Search, point: dict[str, Any]) -> dict[str, Any]:
 def _try_setting(prepared: Prepared, search: Search, lab: LocalLab, point: dict[str, Any]) -> Outcome:
     """A pass scores its quality. Anything else scores less, the further it is from passing."""
     cell = _searched(prepared.study, _changes(search, point), prepared.study.seeds[0])
-    outcome = _run_cell(prepared, lab, {"cell": cell})
+    outcome = _run_cell(prepared, lab, {"cell": cell, "key": prepared.key(cell)})
     result = outcome["result"]
     passed = result["verdict"] == "pass"
     return outcome | {
