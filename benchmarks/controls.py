@@ -13,7 +13,7 @@ from timing import data_folder
 
 import raytab
 from raytab.tables import TableOptions
-from raytab.tables.reading import read_frame
+from raytab.tables.io.files import read_frame
 
 HEADERLESS = ("adult.data", "abalone.csv", "cal_housing.data", "naval_propulsion.txt")
 AUDITS = 200

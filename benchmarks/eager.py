@@ -14,9 +14,9 @@ from raytab.generators import Training
 from raytab.generators.tabddpm import TabDDPM
 from raytab.generators.tabddpm.network import Denoiser
 from raytab.generators.tabddpm.recipe import TabDDPMRecipe
-from raytab.seeds import derive_seed
+from raytab.support.seeds import derive_seed
 from raytab.tables import Table
-from raytab.tables.quantiles import GaussianCodec
+from raytab.tables.geometry.quantiles import GaussianCodec
 
 
 class EagerTabDDPM(TabDDPM):

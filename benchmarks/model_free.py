@@ -10,7 +10,7 @@ import numpy as np
 from timing import data_folder, race, seconds
 
 from raytab.attacks import Evidence, Release
-from raytab.attacks.gower import gower_distances, gower_features
+from raytab.attacks.ensemble.gower import gower_distances, gower_features
 from raytab.attacks.registry import select_attacks
 from raytab.tables import Table, TableOptions, read_tables
 

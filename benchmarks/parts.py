@@ -11,16 +11,16 @@ import torch
 from eager import EagerTabDDPM
 from timing import race
 
+from raytab.attacks.diffusion.loss_classifier import ClassifierSettings, fit_classifier
+from raytab.attacks.diffusion.probes import Losses
 from raytab.attacks.lab import BLOCK_ROWS
-from raytab.attacks.loss_classifier import ClassifierSettings, fit_classifier
-from raytab.attacks.probes import Losses
-from raytab.devices import best_device, has_bfloat16, hidden_dtype, matmul_rate
 from raytab.generators import Journal, Training
-from raytab.generators.layers import seeded_mlp
+from raytab.generators.nn.layers import seeded_mlp
 from raytab.generators.tabddpm import TabDDPM, TabDDPMRecipe
 from raytab.generators.tabddpm.training import Trainer
-from raytab.neighbors import nearest
+from raytab.support.devices import best_device, has_bfloat16, hidden_dtype, matmul_rate
 from raytab.tables import Table, read_tables
+from raytab.tables.geometry.search import nearest
 
 DEVICE = best_device()
 SCALE = 50 if DEVICE.type == "cuda" else 1  # how much more work a timing needs

@@ -8,7 +8,7 @@ from sdmetrics.reports.single_table import QualityReport
 from syntheval.metrics import load_metrics
 from timing import data_folder
 
-from raytab.metrics import fidelity, heuristics
+from raytab.metrics.quality import fidelity, heuristics
 from raytab.tables import TableOptions, read_tables
 
 ROWS = 2000

@@ -11,7 +11,7 @@ from midst_toolkit.models.clavaddpm.gaussian_multinomial_diffusion import Gaussi
 from midst_toolkit.models.clavaddpm.model import DiffusionParameters, MLPDiffusion
 from midst_toolkit.models.clavaddpm.trainer import ClavaDDPMTrainer
 
-from raytab.attacks.probes import Losses, default_timesteps
+from raytab.attacks.diffusion.probes import Losses, default_timesteps
 from raytab.generators.tabddpm import TabDDPM
 from raytab.tables import Table
 

@@ -12,16 +12,16 @@ import yaml
 from timing import data_folder, run_command
 
 from raytab import Result
-from raytab.devices import best_device, has_bfloat16
-from raytab.engine.local import LocalLab
-from raytab.engine.runtime import WORKER_ENVIRONMENT
+from raytab.engine.cluster.runtime import WORKER_ENVIRONMENT
+from raytab.engine.lab import LocalLab
 from raytab.engine.store import Store
-from raytab.folders import Folder
 from raytab.report import write_report
-from raytab.workflows.assessment import assess
-from raytab.workflows.experiment import prepare_run
-from raytab.workflows.job import RunJob, read_job
-from raytab.workflows.population import read_population
+from raytab.support.devices import best_device, has_bfloat16
+from raytab.support.folders import Folder
+from raytab.workflows.assess import assess
+from raytab.workflows.run.population import read_population
+from raytab.workflows.run.prepare import prepare_run
+from raytab.workflows.settings import RunJob, read_job
 
 HERE = Path(__file__).resolve().parent
 WAYS = {

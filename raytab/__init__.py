@@ -3,16 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from raytab.errors import InputError, RunError
+from raytab.support.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from raytab.api import audit, run, study
     from raytab.attacks import Attack, Evidence
-    from raytab.generators.predictor import NoisePredictor
+    from raytab.generators.external.noise_predictor import NoisePredictor
     from raytab.workflows.result import Result
     from raytab.workflows.study.result import StudyResult
-    from raytab.workflows.submission import Submission
-    from raytab.workflows.submitting import submit
+    from raytab.workflows.submit.handle import Submission
+    from raytab.workflows.submit.submit import submit
 
 __all__ = [
     "Attack",
@@ -33,14 +33,14 @@ __all__ = [
 _HOMES = {
     "Attack": "attacks",
     "Evidence": "attacks",
-    "NoisePredictor": "generators.predictor",
+    "NoisePredictor": "generators.external.noise_predictor",
     "Result": "workflows.result",
     "StudyResult": "workflows.study.result",
-    "Submission": "workflows.submission",
+    "Submission": "workflows.submit.handle",
     "audit": "api",
     "run": "api",
     "study": "api",
-    "submit": "workflows.submitting",
+    "submit": "workflows.submit.submit",
 }
 
 

@@ -4,23 +4,23 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from raytab.engine.labs import open_lab, open_store
-from raytab.engine.local import LocalLab, Progress, no_progress
+from raytab.engine.lab import LocalLab, Progress, no_progress
+from raytab.engine.opening import open_lab, open_store
 from raytab.engine.resources import Resources
-from raytab.folders import Folder, Location, discard_result
-from raytab.metrics.quality import target_column
+from raytab.metrics.quality.summary import target_column
 from raytab.report import write_report, write_study_report
-from raytab.settings import merge
-from raytab.tables.reading import Source
-from raytab.workflows.assessment import assess
-from raytab.workflows.audit import ModelSource, prepare_audit
+from raytab.support.folders import Folder, Location, discard_result
+from raytab.support.settings import merge
+from raytab.tables.io.files import Source
+from raytab.workflows.assess import assess
+from raytab.workflows.audit.prepare import ModelSource, prepare_audit
 from raytab.workflows.case import Case
-from raytab.workflows.experiment import prepare_run
-from raytab.workflows.job import AuditJob, JobSource, RunJob, read_job
-from raytab.workflows.population import read_population
 from raytab.workflows.result import Result
+from raytab.workflows.run.population import read_population
+from raytab.workflows.run.prepare import prepare_run
+from raytab.workflows.settings import AuditJob, JobSource, RunJob, read_job
 from raytab.workflows.study.design import Study
-from raytab.workflows.study.protocol import Prepared, prepare_study, run_study
+from raytab.workflows.study.grid import Prepared, prepare_study, run_study
 from raytab.workflows.study.result import StudyResult
 
 

@@ -16,7 +16,7 @@ def data():
 @pytest.fixture(scope="module")
 def embedded_ray():
     """One private Ray for a module's tests, where each job would otherwise start its own."""
-    from raytab.engine.runtime import ray_runtime
+    from raytab.engine.cluster.runtime import ray_runtime
 
     with ray_runtime():
         yield

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from raytab.engine import janitor
-from raytab.engine.runtime import scratch_folder
+from raytab.engine.cluster import janitor
+from raytab.engine.cluster.runtime import scratch_folder
 
 RAY_START = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"]
 RAY_START += ["--object-store-memory=300000000", "--dashboard-agent-listen-port=0"]

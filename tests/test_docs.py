@@ -13,8 +13,8 @@ import raytab
 import raytab.generators
 from raytab.attacks.registry import BUILT_IN
 from raytab.cli import app, main
-from raytab.settings import merge
-from raytab.workflows.job import read_job
+from raytab.support.settings import merge
+from raytab.workflows.settings import read_job
 from raytab.workflows.study.design import Study
 from tests.samples import patients
 

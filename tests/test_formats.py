@@ -11,8 +11,7 @@ from typer.testing import CliRunner
 
 import raytab
 from raytab.cli.commands import app
-from raytab.engine.store import Store
-from raytab.engine.upkeep import entries
+from raytab.engine.store import Store, entries
 from raytab.generators import load_model
 from raytab.generators.saving import pack
 

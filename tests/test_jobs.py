@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from raytab import api
 from raytab.cli.commands import app
-from raytab.settings import read_yaml
+from raytab.support.settings import read_yaml
 from raytab.workflows import population
 from raytab.workflows.study import protocol
 from tests.samples import patients

@@ -7,7 +7,7 @@ import numpy as np
 
 from raytab.attacks.evidence import Evidence, Need
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec
-from raytab.settings import Settings
+from raytab.support.settings import Settings
 
 
 class Attack(Settings):

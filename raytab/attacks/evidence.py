@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from raytab.attacks.lab import Lab
-from raytab.errors import RunError
 from raytab.generators import Denoising, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
+from raytab.support.errors import RunError
 from raytab.tables import Table
 
 Need = Literal["synthetic", "reference", "shadows", "weights", "known_members"]

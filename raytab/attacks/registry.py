@@ -6,33 +6,33 @@ from typing import Any
 
 from raytab.attacks.base import Attack
 from raytab.attacks.evidence import Need
-from raytab.errors import InputError
-from raytab.plugins import find_class
-from raytab.settings import merge, unknown
+from raytab.support.errors import InputError
+from raytab.support.plugins import find_class
+from raytab.support.settings import merge, unknown
 
 DEFAULT = "default"
 _CLASSES = {
-    "dcr": "model_free:Dcr",
-    "dcr_ranks": "model_free:DcrRanks",
-    "dcr_diff": "model_free:DcrDiff",
-    "density": "model_free:Density",
-    "domias": "model_free:Domias",
-    **{f"dpi_k{k}": "model_free:Dpi" for k in (5, 10, 20)},
-    "mc": "model_free:MonteCarlo",
-    "local_neighborhood": "model_free:LocalNeighborhood",
-    **{f"gen_lra_k{k}": "model_free:GenLra" for k in (5, 20, 200)},
-    "classifier": "discriminators:Classifier",
-    "logan": "discriminators:Logan",
-    "tf_white_box": "tartan_federer:WhiteBox",
-    "tf_black_box": "tartan_federer:BlackBox",
-    "residuals_white_box": "residuals:WhiteBox",
-    "residuals_black_box": "residuals:BlackBox",
-    "residuals_known_members": "residuals:KnownMembers",
-    "neighbors_known_members": "calibrated_neighbors:FromFiles",
-    "neighbors": "calibrated_neighbors:FromShadows",
+    "dcr": "model_free.distance:Dcr",
+    "dcr_ranks": "model_free.distance:DcrRanks",
+    "dcr_diff": "model_free.distance:DcrDiff",
+    "density": "model_free.density:Density",
+    "domias": "model_free.density:Domias",
+    **{f"dpi_k{k}": "model_free.distance:Dpi" for k in (5, 10, 20)},
+    "mc": "model_free.distance:MonteCarlo",
+    "local_neighborhood": "model_free.distance:LocalNeighborhood",
+    **{f"gen_lra_k{k}": "model_free.density:GenLra" for k in (5, 20, 200)},
+    "classifier": "model_free.classifiers:Classifier",
+    "logan": "model_free.classifiers:Logan",
+    "tf_white_box": "diffusion.tartan_federer:WhiteBox",
+    "tf_black_box": "diffusion.tartan_federer:BlackBox",
+    "residuals_white_box": "diffusion.residuals:WhiteBox",
+    "residuals_black_box": "diffusion.residuals:BlackBox",
+    "residuals_known_members": "diffusion.residuals:KnownMembers",
+    "neighbors_known_members": "neighbors.attack:FromFiles",
+    "neighbors": "neighbors.attack:FromShadows",
     "stacked_black_box": "stacked:BlackBox",
     "stacked_white_box": "stacked:WhiteBox",
-    "ensemble": "ensemble:Ensemble",
+    "ensemble": "ensemble.attack:Ensemble",
 }
 BUILT_IN = {name: f"raytab.attacks.{path}" for name, path in _CLASSES.items()}
 _ON_REQUEST = {"ensemble": "trains 18 more models, so it runs on request (--attack default --attack ensemble)"}

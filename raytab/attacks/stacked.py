@@ -6,19 +6,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from raytab.attacks import model_free, residuals
-from raytab.attacks.calibrated_neighbors import FromShadows
+from raytab.attacks.diffusion import residuals
+from raytab.attacks.ensemble.gower import gower_features
 from raytab.attacks.evidence import Evidence, Need, Release, Shadow
-from raytab.attacks.geometry import MAX_REFERENCE_ROWS
-from raytab.attacks.gower import gower_features
-from raytab.attacks.signals import ShadowFitted
+from raytab.attacks.learning import ShadowFitted
+from raytab.attacks.model_free import density, distance
+from raytab.attacks.model_free.geometry import MAX_REFERENCE_ROWS
+from raytab.attacks.neighbors.attack import FromShadows
 from raytab.generators.specs import Spec
 from raytab.tables import Table
 
 _MODEL_FREE = (
-    *(model_free.Dcr(), model_free.DcrDiff(), model_free.Density(), model_free.MonteCarlo()),
-    *(model_free.LocalNeighborhood(), model_free.Dpi(k=5), model_free.Dpi(k=20), model_free.GenLra(k=5)),
-    *(model_free.GenLra(k=200), model_free.Domias()),
+    *(distance.Dcr(), distance.DcrDiff(), density.Density(), distance.MonteCarlo()),
+    *(distance.LocalNeighborhood(), distance.Dpi(k=5), distance.Dpi(k=20), density.GenLra(k=5)),
+    *(density.GenLra(k=200), density.Domias()),
 )
 
 

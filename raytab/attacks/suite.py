@@ -13,9 +13,9 @@ from scipy.stats import rankdata
 from raytab.attacks.base import Attack
 from raytab.attacks.evidence import UNKNOWN, Evidence, Memo
 from raytab.attacks.lab import Lab
-from raytab.errors import RunError, describe
 from raytab.generators.specs import Spec
-from raytab.seeds import derive_rng
+from raytab.support.errors import RunError, describe
+from raytab.support.seeds import derive_rng
 
 _FOLDS = 8
 _FEWEST_IN_FOLD = 200

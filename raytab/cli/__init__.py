@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from raytab.cli import submit
 from raytab.cli.commands import app
 from raytab.cli.status import Status
-from raytab.errors import InputError, RunError
+from raytab.support.errors import InputError, RunError
 
 app.command()(submit.submit)
 app.add_typer(submit.job, name="job")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from raytab.cli import options as o
 from raytab.cli.store import app as store_commands
-from raytab.files import default_out
+from raytab.support.files import default_out
 
 app = typer.Typer(
     help="Measure how much a synthetic table, or the model behind it, reveals about its training rows.",
@@ -24,10 +24,10 @@ app.add_typer(store_commands, name="store")
 def demo(out: o.OptionalOut = None, seed: o.Seed = None, store: o.StoreAt = None, dry_run: o.DryRun = False) -> None:
     """Train small diffusion models on real patient rows, and show what they leak."""
     from raytab.cli.jobs import carry_out
-    from raytab.workflows.demo import DEMO_JOB, demo_patients
-    from raytab.workflows.experiment import prepare_run
-    from raytab.workflows.job import RunJob
-    from raytab.workflows.population import read_population
+    from raytab.workflows.run.demo import DEMO_JOB, demo_patients
+    from raytab.workflows.run.population import read_population
+    from raytab.workflows.run.prepare import prepare_run
+    from raytab.workflows.settings import RunJob
 
     job = RunJob.parse({**DEMO_JOB, "seed": seed or 0})
     run = prepare_run(job, read_population(job.data, demo_patients()))
@@ -74,9 +74,9 @@ def audit(
 ) -> None:
     """Attack a synthetic table from any tool, and judge it against a budget."""
     from raytab.cli.jobs import carry_out
-    from raytab.settings import merge
-    from raytab.workflows.audit import prepare_audit
-    from raytab.workflows.job import AuditJob
+    from raytab.support.settings import merge
+    from raytab.workflows.audit.prepare import prepare_audit
+    from raytab.workflows.settings import AuditJob
 
     job = AuditJob.parse(merge({}, o.overrides(context.params)))
     sources = {"train": train, "holdout": holdout, "synthetic": synthetic}
@@ -101,9 +101,9 @@ def run(
 ) -> None:
     """Train targets and shadows on a population, and report the worst-case leakage."""
     from raytab.cli.jobs import carry_out
-    from raytab.workflows.experiment import prepare_run
-    from raytab.workflows.job import RunJob, read_job
-    from raytab.workflows.population import read_population
+    from raytab.workflows.run.population import read_population
+    from raytab.workflows.run.prepare import prepare_run
+    from raytab.workflows.settings import RunJob, read_job
 
     job = RunJob.parse(read_job(job_file, o.overrides(context.params)))
     carry_out(prepare_run(job, read_population(job.data)), out or default_out(job_file), store, address, dry_run)
@@ -124,7 +124,7 @@ def study(
 ) -> None:
     """Vary the settings of a run, and collect leakage and quality for each."""
     from raytab.cli.jobs import carry_out_study
-    from raytab.workflows.job import read_job
+    from raytab.workflows.settings import read_job
 
     # With --seed, a job that has no `study` section is a study of one cell.
     job = read_job(job_file, ({} if seed is None else {"study": {}}) | o.overrides(context.params), seed)

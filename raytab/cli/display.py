@@ -9,10 +9,10 @@ from rich import progress
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from raytab.engine.local import Progress
-    from raytab.metrics.leakage import Success
+    from raytab.engine.lab import Progress
+    from raytab.metrics.leakage.worst_case import Success
     from raytab.tables import Schema
-    from raytab.workflows.estimate import Estimate
+    from raytab.workflows.dry_run import Estimate
     from raytab.workflows.result import Result
     from raytab.workflows.study.result import StudyResult
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from raytab.cli import main, reporting_errors
-from raytab.engine.sight import ORDER
-from raytab.folders import Folder, discard_result
-from raytab.workflows.submission import copy_result, own_folder
+from raytab.engine.jobs.visible_paths import ORDER
+from raytab.support.folders import Folder, discard_result
+from raytab.workflows.submit.handle import copy_result, own_folder
 
 
 def drive() -> None:

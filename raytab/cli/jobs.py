@@ -8,13 +8,13 @@ from raytab.api import execute, execute_study, store_location
 from raytab.cli import display
 from raytab.cli.status import status_of, status_of_study
 from raytab.engine.store import Store
-from raytab.folders import Folder
 from raytab.report import write_report, write_study_report
+from raytab.support.folders import Folder
 from raytab.workflows.case import Case
-from raytab.workflows.estimate import estimate
+from raytab.workflows.dry_run import estimate
 from raytab.workflows.result import Result, reading_result
 from raytab.workflows.study.design import Study
-from raytab.workflows.study.protocol import prepare_study
+from raytab.workflows.study.grid import prepare_study
 from raytab.workflows.study.result import StudyResult
 
 

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from raytab.cli import display
-from raytab.engine.labs import open_lab, open_store
-from raytab.files import private_folder
-from raytab.settings import merge
-from raytab.workflows.job import MidstJob
+from raytab.engine.opening import open_lab, open_store
+from raytab.support.files import private_folder
+from raytab.support.settings import merge
 from raytab.workflows.midst import predict, read_phase, score_phase, write_predictions
+from raytab.workflows.settings import MidstJob
 
 
 def attack_phase(

@@ -75,7 +75,7 @@ _KEYS = {
 
 def overrides(arguments: dict[str, Any]) -> dict[str, Any]:
     """The job keys that a command's arguments set, with `--set` last."""
-    from raytab.settings import is_settings_file, parse_assignments, read_yaml
+    from raytab.support.settings import is_settings_file, parse_assignments, read_yaml
 
     given = {key: value for name, key in _KEYS.items() if (value := arguments.get(name)) not in (None, [], ())}
     if types := given.get("data.types"):

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from raytab.errors import InputError
+from raytab.support.errors import InputError
 
 if TYPE_CHECKING:
-    from raytab.engine.upkeep import Entry
+    from raytab.engine.store import Entry
 
 app = typer.Typer(help="List or prune a store of models.", no_args_is_help=True)
 StoreAt = Annotated[str, Argument(metavar="DIR", help="The store: a folder or a URI.")]
@@ -29,8 +29,7 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="List what would go, and stop.")] = False,
 ) -> None:
     """Remove damaged and half-written entries."""
-    from raytab.engine.store import Store
-    from raytab.engine.upkeep import prunable
+    from raytab.engine.store import Store, prunable
 
     store, doomed = Store.at(location), [entry for entry in _entries(location) if prunable(entry, older_than)]
     if not dry_run:
@@ -40,8 +39,7 @@ def prune(
 
 
 def _entries(location: str) -> list["Entry"]:
-    from raytab.engine.store import Store
-    from raytab.engine.upkeep import entries
+    from raytab.engine.store import Store, entries
 
     if found := list(entries(Store.at(location))):
         return found

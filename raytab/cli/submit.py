@@ -11,7 +11,7 @@ from typer import Argument, Option
 from raytab.cli import options as o
 
 if TYPE_CHECKING:
-    from raytab.workflows.submission import Submission
+    from raytab.workflows.submit.handle import Submission
 
 Dashboard = Annotated[str, Option(metavar="URL", help="The cluster's dashboard, such as http://127.0.0.1:8265.")]
 Id = Annotated[str, Argument(metavar="ID", help="As `raytab submit` printed it.")]
@@ -40,10 +40,10 @@ def submit(
 ) -> None:
     """Send a run or a study to a Ray cluster."""
     from raytab.cli.display import say
-    from raytab.workflows import submitting
+    from raytab.workflows.submit.submit import submit as submit_job
 
     settings = o.overrides(context.params)
-    submission = submitting.submit(job_file, address=address, seed=seed, settings=settings, out=out, store=store)
+    submission = submit_job(job_file, address=address, seed=seed, settings=settings, out=out, store=store)
     say(f"Submitted {submission.id}. It runs until it ends or `raytab job stop` stops it.", stderr=True)
     _report(submission, wait)
 
@@ -81,7 +81,7 @@ def fetch(
 
 
 def _find(address: str, job_id: str) -> "Submission":
-    from raytab.workflows.submission import Submission
+    from raytab.workflows.submit.handle import Submission
 
     return Submission(address, job_id)
 

@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from raytab.cli import display
-from raytab.engine.labs import open_store
-from raytab.engine.local import LocalLab
-from raytab.errors import InputError
-from raytab.files import private_folder
+from raytab.engine.lab import LocalLab
+from raytab.engine.opening import open_store
 from raytab.generators import save_model
 from raytab.generators.rows import KeepsRows
 from raytab.generators.specs import with_inputs
-from raytab.settings import merge
+from raytab.support.errors import InputError
+from raytab.support.files import private_folder
+from raytab.support.settings import merge
 from raytab.tables import read_tables
-from raytab.tables.writing import table_writer
-from raytab.workflows.estimate import estimate_specs
-from raytab.workflows.job import SynthesisJob
+from raytab.tables.io.writing import table_writer
+from raytab.workflows.dry_run import estimate_specs
+from raytab.workflows.settings import SynthesisJob
 from raytab.workflows.synthesis import plan_synthesis, synthesize
 
 

@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 from raytab.engine.store import Shelf, Store
-from raytab.errors import RunError
 from raytab.generators import Generator, Journal, State, Training, generator_class
 from raytab.generators.saving import pack, unpack
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec
+from raytab.support.errors import RunError
 from raytab.tables import Table
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import NonNegativeFloat, PositiveInt, field_validator
 
-from raytab.settings import Settings
+from raytab.support.settings import Settings
 
 
 class Resources(Settings):

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 
-from raytab.settings import Settings
+from raytab.support.settings import Settings
 from raytab.tables import Schema, Table
 
 

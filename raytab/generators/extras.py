@@ -2,7 +2,7 @@
 
 import importlib.util
 
-from raytab.errors import InputError
+from raytab.support.errors import InputError
 
 
 def require_extra(extra: str, module: str) -> None:

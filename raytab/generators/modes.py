@@ -11,7 +11,7 @@ from sklearn.mixture import BayesianGaussianMixture
 from torch import Tensor
 
 from raytab.generators.base import State
-from raytab.generators.layers import gumbel_like
+from raytab.generators.nn.layers import gumbel_like
 from raytab.tables import Schema, Table
 
 _SPAN = 4  # standard deviations from a mode's mean to α = ±1

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from raytab.errors import InputError
 from raytab.generators.base import Generator, Recipe
-from raytab.generators.custom import Custom
-from raytab.plugins import find_class
-from raytab.settings import is_settings_file, read_yaml
+from raytab.generators.external.python_class import Custom
+from raytab.support.errors import InputError
+from raytab.support.plugins import find_class
+from raytab.support.settings import is_settings_file, read_yaml
 
 BUILT_IN = {
     "tabddpm": "raytab.generators.tabddpm:TabDDPM",
@@ -21,7 +21,7 @@ BUILT_IN = {
     "smote": "raytab.generators.smote:Smote",
     "tabpfn": "raytab.generators.tabpfn:TabPFN",
     "llm": "raytab.generators.llm:LLM",
-    "command": "raytab.generators.command:Command",
+    "command": "raytab.generators.external.command:Command",
     "copy": "raytab.generators.controls:Copy",
     "independent": "raytab.generators.controls:Independent",
 }

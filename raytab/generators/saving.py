@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from raytab.errors import InputError
-from raytab.files import write_private
 from raytab.generators.base import Generator, Recipe, State
 from raytab.generators.registry import SELF_CONTAINED, generator_class, parse_recipe
+from raytab.support.errors import InputError
+from raytab.support.files import write_private
 from raytab.tables import Schema
 
 FORMAT = 1

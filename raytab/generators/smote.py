@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from raytab.errors import InputError
 from raytab.generators.base import NO_JOURNAL, Journal, Recipe
 from raytab.generators.rows import KeepsRows
-from raytab.neighbors import nearest
-from raytab.settings import unknown
+from raytab.support.errors import InputError
+from raytab.support.settings import unknown
 from raytab.tables import Schema, Table
-from raytab.tables.embedding import Embedding
+from raytab.tables.geometry.embedding import Embedding
+from raytab.tables.geometry.search import nearest
 
 
 class SmoteRecipe(Recipe):

@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.special import softmax
 
-from raytab.devices import best_device
-from raytab.errors import InputError, RunError
 from raytab.generators.base import NO_JOURNAL, Journal
+from raytab.generators.external.fingerprints import FingerprintedRecipe
 from raytab.generators.extras import require_extra
-from raytab.generators.fingerprints import FingerprintedRecipe
 from raytab.generators.rows import KeepsRows
+from raytab.support.devices import best_device
+from raytab.support.errors import InputError, RunError
 from raytab.tables import Column, Schema, Table
 
 Task = Literal["classifier", "regressor"]

@@ -6,12 +6,12 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from raytab.devices import best_device
 from raytab.generators.base import NO_JOURNAL, Generator, Journal, State, Training
-from raytab.generators.epochs import EpochRecipe, Progress
-from raytab.generators.layers import load_weights, mlp, mlp_flops, weights_of
 from raytab.generators.modes import ModeCodec, width_bound
-from raytab.seeds import derive_rng, derive_seed
+from raytab.generators.nn.epochs import EpochRecipe, Progress
+from raytab.generators.nn.layers import load_weights, mlp, mlp_flops, weights_of
+from raytab.support.devices import best_device
+from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Schema, Table
 
 _SPREAD_LIMITS = (0.01, 1.0)  # without a floor, a constant offset's likelihood has no maximum

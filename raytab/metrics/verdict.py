@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from raytab.metrics.leakage import Success, WorstCase, fpr_key
-from raytab.metrics.roc import Interval
-from raytab.settings import Settings
+from raytab.metrics.leakage.roc import Interval
+from raytab.metrics.leakage.worst_case import Success, WorstCase, fpr_key
+from raytab.support.settings import Settings
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 

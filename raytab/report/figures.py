@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from raytab.metrics.roc import Roc
+from raytab.metrics.leakage.roc import Roc
 from raytab.workflows.result import Result
 
 COLOURS = ("#c1272d", "#0b6ea8", "#d98200", "#2f8a57", "#7b4fa3", "#8c564b", "#1f2933")

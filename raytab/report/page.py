@@ -4,9 +4,9 @@ from typing import Any
 
 import jinja2
 
-from raytab.folders import Folder
 from raytab.report import figures
 from raytab.report.wording import headline, summary
+from raytab.support.folders import Folder
 from raytab.workflows.result import Result
 
 _ROWS_SHOWN = 20

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from raytab.folders import Folder
-from raytab.metrics.heuristics import SAFE_MARGIN
-from raytab.metrics.leakage import SIGNIFICANT
+from raytab.metrics.leakage.worst_case import SIGNIFICANT
+from raytab.metrics.quality.heuristics import SAFE_MARGIN
 from raytab.report.figures import COLOURS, image
 from raytab.report.page import render
 from raytab.report.wording import study_headline
+from raytab.support.folders import Folder
 from raytab.workflows.study.effects import mean_interval, missed_by_dcr, outcome_rows
 from raytab.workflows.study.result import StudyResult
 from raytab.workflows.study.table import WORST, WORST_BY_ACCESS

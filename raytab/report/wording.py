@@ -1,6 +1,6 @@
 """A result in plain words."""
 
-from raytab.metrics.leakage import SIGNIFICANT
+from raytab.metrics.leakage.worst_case import SIGNIFICANT
 from raytab.workflows.result import Result
 from raytab.workflows.study.result import StudyResult
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from raytab.settings import Settings
+from raytab.support.settings import Settings
 from raytab.tables.table import Kind
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raytab.errors import InputError
-from raytab.seeds import derive_rng
+from raytab.support.errors import InputError
+from raytab.support.seeds import derive_rng
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from raytab.settings import Settings
+from raytab.support.settings import Settings
 
 Kind = Literal["number", "integer", "date", "datetime", "boolean", "category", "id"]
 SECONDS = {"date": 86_400, "datetime": 1}

@@ -13,11 +13,11 @@ from raytab.attacks.registry import Selection, select_attacks
 from raytab.attacks.suite import Challenge, plan_attacks
 from raytab.generators import Denoising, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
-from raytab.metrics.comparability import Shift
-from raytab.seeds import derive_rng, derive_seed
+from raytab.metrics.checks.shift import Shift
+from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Table
 from raytab.tables.splits import Membership, one_row_each, shadow_split
-from raytab.workflows.job import Assessment
+from raytab.workflows.settings import Assessment
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ from raytab.attacks import Evidence, Need, Release, Shadow
 from raytab.attacks.evidence import Memo
 from raytab.attacks.registry import DEFAULT, select_attacks
 from raytab.attacks.suite import checked_score
-from raytab.engine.local import LocalLab
-from raytab.errors import InputError
-from raytab.files import write_private
-from raytab.metrics.roc import Roc
-from raytab.seeds import derive_rng
-from raytab.settings import merge
+from raytab.engine.lab import LocalLab
+from raytab.metrics.leakage.roc import Roc
+from raytab.support.errors import InputError
+from raytab.support.files import write_private
+from raytab.support.seeds import derive_rng
+from raytab.support.settings import merge
 from raytab.tables import Table, TableOptions, read_tables
-from raytab.tables.reading import read_frame
-from raytab.workflows.job import MidstJob
+from raytab.tables.io.files import read_frame
+from raytab.workflows.settings import MidstJob
 
 _SYNTHETIC, _CHALLENGE, _MEMBERS, _LABELS = (
     f"{name}.csv" for name in ("trans_synthetic", "challenge_with_id", "train_with_id", "challenge_label")

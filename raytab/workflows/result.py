@@ -9,16 +9,16 @@ from typing import Any, Literal, Self
 import pandas as pd
 from pydantic import ConfigDict, Field
 
-from raytab.errors import InputError
-from raytab.folders import Folder, Location
-from raytab.metrics.comparability import Shift
-from raytab.metrics.copies import Copies
-from raytab.metrics.divergence import Divergence
-from raytab.metrics.heuristics import Heuristic
-from raytab.metrics.leakage import Success, WorstCase
-from raytab.metrics.quality import Quality
+from raytab.metrics.checks.copies import Copies
+from raytab.metrics.checks.shift import Shift
+from raytab.metrics.leakage.worst_case import Success, WorstCase
+from raytab.metrics.quality.divergence import Divergence
+from raytab.metrics.quality.heuristics import Heuristic
+from raytab.metrics.quality.summary import Quality
 from raytab.metrics.verdict import Budget, Verdict
-from raytab.settings import Record
+from raytab.support.errors import InputError
+from raytab.support.folders import Folder, Location
+from raytab.support.settings import Record
 
 FORMAT = 1
 

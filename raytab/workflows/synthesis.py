@@ -3,13 +3,13 @@
 import pandas as pd
 
 from raytab.engine.building import load_model
-from raytab.engine.local import LocalLab
-from raytab.errors import InputError
+from raytab.engine.lab import LocalLab
 from raytab.generators import Generator, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
-from raytab.seeds import derive_seed
+from raytab.support.errors import InputError
+from raytab.support.seeds import derive_seed
 from raytab.tables import Table
-from raytab.workflows.job import MIN_ROWS
+from raytab.workflows.settings import MIN_ROWS
 
 
 def plan_synthesis(table: Table, recipe: Recipe, rows: int | None, seed: int) -> SampleSpec:

@@ -3,17 +3,17 @@ import pandas as pd
 import pytest
 
 from raytab.attacks import Evidence, Release, Shadow
-from raytab.attacks.calibrated_neighbors import twins
-from raytab.attacks.gower import gower_distances, gower_features
-from raytab.attacks.neighborhoods import Space, profile
+from raytab.attacks.ensemble.gower import gower_distances, gower_features
+from raytab.attacks.ensemble.rmia import rmia_features, rmia_shadows
+from raytab.attacks.neighbors.attack import twins
+from raytab.attacks.neighbors.features import Space, profile
 from raytab.attacks.registry import make_attack
-from raytab.attacks.rmia import rmia_features, rmia_shadows
 from raytab.attacks.suite import Challenge, plan_attacks, run_attacks
-from raytab.engine.local import LocalLab
+from raytab.engine.lab import LocalLab
 from raytab.engine.store import Store
 from raytab.generators import parse_recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
-from raytab.metrics.roc import Roc
+from raytab.metrics.leakage.roc import Roc
 from raytab.tables import Table
 from tests.samples import patients, table_of
 

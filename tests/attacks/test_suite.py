@@ -5,9 +5,9 @@ from raytab.attacks import Attack, Evidence, Release
 from raytab.attacks.evidence import UNKNOWN
 from raytab.attacks.registry import make_attack
 from raytab.attacks.suite import Challenge, run_attacks
-from raytab.engine.local import LocalLab
+from raytab.engine.lab import LocalLab
 from raytab.engine.store import Store
-from raytab.metrics.roc import Roc
+from raytab.metrics.leakage.roc import Roc
 from tests.samples import patients, table_of
 
 TABLE = table_of(patients(1000))

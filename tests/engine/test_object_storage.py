@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 import raytab
 from raytab import InputError
 from raytab.cli.commands import app
-from raytab.engine.runtime import ray_runtime
-from raytab.folders import Folder
+from raytab.engine.cluster.runtime import ray_runtime
+from raytab.support.folders import Folder
 from tests.samples import OVERFITTED, patients
 
 JOB = {

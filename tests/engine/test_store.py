@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from raytab import InputError, RunError
 from raytab.cli.commands import app
 from raytab.engine import store as store_module
-from raytab.engine.local import LocalLab
+from raytab.engine.lab import LocalLab
 from raytab.engine.resources import Resources
 from raytab.engine.store import Store
 from raytab.generators import State, parse_recipe

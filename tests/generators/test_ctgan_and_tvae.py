@@ -4,12 +4,12 @@ import pytest
 import torch
 from torch.distributions import Categorical, Normal, kl_divergence
 
-from raytab.errors import InputError, RunError
 from raytab.generators import parse_recipe
 from raytab.generators.ctgan.conditions import Conditions, TrainingSampler
 from raytab.generators.ctgan.network import Critic
-from raytab.generators.layers import linear
 from raytab.generators.modes import ModeCodec, width_bound
+from raytab.generators.nn.layers import linear
+from raytab.support.errors import InputError, RunError
 from raytab.tables import read_tables
 from tests.generators.support import fit, two_groups
 from tests.samples import patients, table_of

@@ -6,10 +6,10 @@ import traceback
 
 import pytest
 
-from raytab.errors import InputError, RunError
 from raytab.generators import parse_recipe, save_model
 from raytab.generators.llm import LLMRecipe
 from raytab.generators.llm.replies import read_reply
+from raytab.support.errors import InputError, RunError
 from raytab.tables import read_tables
 from tests.generators.support import (
     ChatServer,

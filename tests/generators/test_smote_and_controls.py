@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
-from raytab.errors import InputError
 from raytab.generators import parse_recipe
+from raytab.support.errors import InputError
 from tests.generators.support import Notebook, fit, two_groups
 from tests.samples import patients, table_of
 

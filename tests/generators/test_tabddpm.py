@@ -8,13 +8,13 @@ import torch
 
 from raytab import RunError
 from raytab.generators import Journal, Training
+from raytab.generators.nn.cuda_graphs import graphed
 from raytab.generators.tabddpm import TabDDPM, TabDDPMRecipe
 from raytab.generators.tabddpm.gradient import FlatDenoiser
-from raytab.generators.tabddpm.graphs import graphed
 from raytab.generators.tabddpm.network import Denoiser, FoldedDenoiser
 from raytab.generators.tabddpm.schedule import Schedule
 from raytab.generators.tabddpm.training import Trainer
-from raytab.metrics.fidelity import column_distances
+from raytab.metrics.quality.fidelity import column_distances
 from tests.samples import patients, table_of
 
 TABLE = table_of(patients(300))

@@ -5,10 +5,10 @@ from sklearn.metrics import roc_auc_score
 from torch.nn.functional import layer_norm
 
 from raytab.generators import parse_recipe
+from raytab.generators.nn.transformer import Block
 from raytab.generators.tabdiff.diffusion import Diffusion, draw_mask
 from raytab.generators.tabdiff.sampler import Sampler
 from raytab.generators.tabdiff.schedule import Schedules
-from raytab.generators.tabdiff.transformer import Block
 from raytab.tables import read_tables
 from tests.generators.support import Notebook, fit, two_groups
 from tests.samples import patients, table_of

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 import torch
 
-from raytab.errors import InputError, RunError
 from raytab.generators import parse_recipe
+from raytab.support.errors import InputError, RunError
 from tests.generators.support import fit, two_groups
 from tests.samples import table_of
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from raytab import InputError
-from raytab.metrics.leakage import measure
+from raytab.metrics.leakage.worst_case import measure
 from raytab.metrics.verdict import Budget, judge, reversed_attacks
 
 

@@ -4,15 +4,15 @@ from typing import Self
 
 import torch
 
-from raytab.devices import best_device
 from raytab.generators.base import NO_JOURNAL, Generator, Journal, State, Training
 from raytab.generators.ctgan.conditions import Conditions
 from raytab.generators.ctgan.network import RowGenerator
 from raytab.generators.ctgan.recipe import CTGANRecipe
 from raytab.generators.ctgan.training import Trainer
-from raytab.generators.layers import load_weights, weights_of
 from raytab.generators.modes import ModeCodec
-from raytab.seeds import derive_seed
+from raytab.generators.nn.layers import load_weights, weights_of
+from raytab.support.devices import best_device
+from raytab.support.seeds import derive_seed
 from raytab.tables import Schema, Table
 
 _CHUNK_ROWS = 10_000

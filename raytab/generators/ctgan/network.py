@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from raytab.generators.layers import linear
+from raytab.generators.nn.layers import linear
 
 
 class RowGenerator(nn.Module):

@@ -4,9 +4,9 @@ from typing import ClassVar, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from raytab.generators.epochs import EpochRecipe
-from raytab.generators.layers import mlp_flops
 from raytab.generators.modes import width_bound
+from raytab.generators.nn.epochs import EpochRecipe
+from raytab.generators.nn.layers import mlp_flops
 from raytab.tables import Schema
 
 

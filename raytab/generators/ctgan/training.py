@@ -7,10 +7,10 @@ from raytab.generators.base import Training
 from raytab.generators.ctgan.conditions import Conditions, TrainingSampler
 from raytab.generators.ctgan.network import Critic, RowGenerator
 from raytab.generators.ctgan.recipe import CTGANRecipe
-from raytab.generators.epochs import Progress
-from raytab.generators.layers import gumbel_like
 from raytab.generators.modes import ModeCodec
-from raytab.seeds import derive_rng, derive_seed
+from raytab.generators.nn.epochs import Progress
+from raytab.generators.nn.layers import gumbel_like
+from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Table
 
 _GUMBEL_TEMPERATURE = 0.2

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from raytab.generators.base import State
-from raytab.seeds import derive_rng, derive_seed
+from raytab.support.seeds import derive_rng, derive_seed
 
 
 @dataclass(frozen=True)

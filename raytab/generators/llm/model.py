@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from raytab.errors import RunError
 from raytab.generators.base import NO_JOURNAL, Journal, State
 from raytab.generators.llm.batches import Batch, Outcome, pack_outcomes, plan, unpack_outcomes
 from raytab.generators.llm.prompt import Prompts
 from raytab.generators.llm.recipe import LLMRecipe
 from raytab.generators.llm.replies import read_reply
 from raytab.generators.rows import KeepsRows
-from raytab.seeds import derive_seed
+from raytab.support.errors import RunError
+from raytab.support.seeds import derive_seed
 from raytab.tables import Table
 
 if TYPE_CHECKING:

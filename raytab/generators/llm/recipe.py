@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from raytab.errors import InputError
 from raytab.generators.base import Recipe
 from raytab.generators.extras import require_extra
+from raytab.support.errors import InputError
 from raytab.tables import Schema
 
 PRESETS = {

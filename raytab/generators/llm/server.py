@@ -4,8 +4,8 @@ from typing import Any
 
 import openai
 
-from raytab.errors import RunError
 from raytab.generators.llm.recipe import LLMRecipe
+from raytab.support.errors import RunError
 
 _REMEDIES = {
     400: "The prompt may be too long (lower generator.batch_size), or generator.reply_format unsupported.",

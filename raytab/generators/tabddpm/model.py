@@ -6,18 +6,18 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from raytab.devices import best_device, hidden_dtype
-from raytab.errors import RunError
 from raytab.generators.base import NO_JOURNAL, Denoising, Generator, Journal, State, Training
-from raytab.generators.layers import load_weights, weights_of
+from raytab.generators.nn.layers import load_weights, weights_of
 from raytab.generators.tabddpm.network import Denoiser, FoldedDenoiser
 from raytab.generators.tabddpm.recipe import TabDDPMRecipe
 from raytab.generators.tabddpm.sampler import denoise
 from raytab.generators.tabddpm.schedule import Schedule
 from raytab.generators.tabddpm.training import train
-from raytab.seeds import derive_seed
+from raytab.support.devices import best_device, hidden_dtype
+from raytab.support.errors import RunError
+from raytab.support.seeds import derive_seed
 from raytab.tables import Schema, Table
-from raytab.tables.quantiles import GaussianCodec, NormalQuantiles
+from raytab.tables.geometry.quantiles import GaussianCodec, NormalQuantiles
 
 _PLAUSIBLE = 6.0  # a sample beyond this would invert to a training column's exact extreme
 

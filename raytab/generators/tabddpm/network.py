@@ -8,8 +8,8 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from raytab.devices import has_bfloat16, spare_bytes
-from raytab.generators.layers import linear
+from raytab.generators.nn.layers import linear
+from raytab.support.devices import has_bfloat16, spare_bytes
 
 EMBEDDING = 128
 # Activations of one layer. On a CPU they should stay in cache, yet be rows enough to pay for reading the weights.

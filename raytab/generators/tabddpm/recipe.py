@@ -4,9 +4,9 @@ from itertools import pairwise
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from raytab.devices import Precision
 from raytab.generators.base import Recipe
 from raytab.generators.tabddpm.network import EMBEDDING
+from raytab.support.devices import Precision
 from raytab.tables import Schema
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from raytab.generators.base import Journal
-from raytab.generators.tabddpm.graphs import graphed
+from raytab.generators.nn.cuda_graphs import graphed
 from raytab.generators.tabddpm.network import FoldedDenoiser
 from raytab.generators.tabddpm.schedule import Schedule
 

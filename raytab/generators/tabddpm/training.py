@@ -4,15 +4,15 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from raytab.devices import hidden_dtype
-from raytab.errors import RunError
 from raytab.generators.base import Journal, State, Training
+from raytab.generators.nn.cuda_graphs import Step, graphed
 from raytab.generators.tabddpm.gradient import FlatDenoiser
-from raytab.generators.tabddpm.graphs import Step, graphed
 from raytab.generators.tabddpm.network import Denoiser
 from raytab.generators.tabddpm.recipe import TabDDPMRecipe
 from raytab.generators.tabddpm.schedule import Schedule
-from raytab.seeds import derive_seed
+from raytab.support.devices import hidden_dtype
+from raytab.support.errors import RunError
+from raytab.support.seeds import derive_seed
 
 _STEPS_BETWEEN_SYNCS = 100
 

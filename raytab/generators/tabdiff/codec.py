@@ -6,7 +6,7 @@ import numpy as np
 
 from raytab.generators.base import State
 from raytab.tables import Schema, Table
-from raytab.tables.quantiles import GaussianCodec, NormalQuantiles
+from raytab.tables.geometry.quantiles import GaussianCodec, NormalQuantiles
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from raytab.devices import best_device
-from raytab.errors import RunError
 from raytab.generators.base import NO_JOURNAL, Denoising, Generator, Journal, State, Training
-from raytab.generators.layers import load_weights, weights_of
+from raytab.generators.nn.layers import load_weights, weights_of
 from raytab.generators.tabdiff.codec import MixedCodec, label_counts
 from raytab.generators.tabdiff.diffusion import Diffusion
 from raytab.generators.tabdiff.recipe import TabDiffRecipe
 from raytab.generators.tabdiff.sampler import Sampler
 from raytab.generators.tabdiff.training import Trainer
-from raytab.seeds import derive_seed
+from raytab.support.devices import best_device
+from raytab.support.errors import RunError
+from raytab.support.seeds import derive_seed
 from raytab.tables import Schema, Table
 
 _CHUNK_ROWS = {"cpu": 512, "cuda": 10_000}

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from raytab.generators.layers import linear, mlp, uniform
+from raytab.generators.nn.layers import linear, mlp, uniform
+from raytab.generators.nn.transformer import transformer
 from raytab.generators.tabdiff.recipe import TabDiffRecipe
 from raytab.generators.tabdiff.schedule import FIXED_RHO, power_mean
-from raytab.generators.tabdiff.transformer import transformer
 
 
 class Denoiser(nn.Module):

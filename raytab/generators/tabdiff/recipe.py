@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from raytab.generators.epochs import EpochRecipe
-from raytab.generators.layers import mlp_flops
+from raytab.generators.nn.epochs import EpochRecipe
+from raytab.generators.nn.layers import mlp_flops
 from raytab.tables import Schema
 
 

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from raytab.generators.layers import gumbel_like
+from raytab.generators.nn.layers import gumbel_like
 from raytab.generators.tabdiff.diffusion import Diffusion
 from raytab.generators.tabdiff.schedule import SIGMA_MAX
 

@@ -5,12 +5,12 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from raytab.errors import RunError
 from raytab.generators.base import Training
-from raytab.generators.epochs import Progress
+from raytab.generators.nn.epochs import Progress
 from raytab.generators.tabdiff.diffusion import Diffusion
 from raytab.generators.tabdiff.recipe import TabDiffRecipe
-from raytab.seeds import derive_seed
+from raytab.support.errors import RunError
+from raytab.support.seeds import derive_seed
 
 _PAPER_DECAY, _PAPER_EPOCHS = 0.997, 8000
 _CANDIDATES = 20  # averages compared over the second half of training

@@ -10,9 +10,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from raytab.errors import InputError
-from raytab.settings import Settings, merge
-from raytab.workflows.job import RunJob
+from raytab.support.errors import InputError
+from raytab.support.settings import Settings, merge
+from raytab.workflows.settings import RunJob
 
 MAX_CELLS = 10_000
 Changes = dict[str, Any]

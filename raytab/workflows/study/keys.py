@@ -11,11 +11,11 @@ import pandas as pd
 
 import raytab
 from raytab.attacks.registry import BUILT_IN
-from raytab.errors import InputError
-from raytab.plugins import source_files
+from raytab.support.errors import InputError
+from raytab.support.plugins import source_files
 from raytab.tables import Reconciled
-from raytab.workflows.experiment import prepare_run
-from raytab.workflows.job import RunJob
+from raytab.workflows.run.prepare import prepare_run
+from raytab.workflows.settings import RunJob
 
 
 def cell_key(job: RunJob, population: Reconciled) -> str:

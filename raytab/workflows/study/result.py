@@ -7,8 +7,8 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import ConfigDict, Field
 
-from raytab.folders import Folder, Location
-from raytab.settings import Record
+from raytab.support.folders import Folder, Location
+from raytab.support.settings import Record
 from raytab.workflows.result import FORMAT, read_table, reading_result
 from raytab.workflows.study.design import Cell, Study
 from raytab.workflows.study.effects import effects

@@ -1,0 +1,1 @@
+"""Attacks on a diffusion model: the target's own, or a proxy trained on its synthetic rows."""

@@ -1,0 +1,1 @@
+"""The Ensemble attack and its features."""

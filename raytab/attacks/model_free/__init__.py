@@ -1,0 +1,1 @@
+"""Attacks that need only tables, and no model."""

@@ -1,0 +1,1 @@
+"""Generators and models that users bring: programs, Python classes and noise predictors."""

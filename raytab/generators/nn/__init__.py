@@ -1,0 +1,1 @@
+"""Network parts and training loops that several generators share."""

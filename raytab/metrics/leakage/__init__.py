@@ -1,0 +1,1 @@
+"""How well the attacks did: ROC statistics, their bounds and their chance levels."""

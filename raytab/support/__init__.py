@@ -1,0 +1,1 @@
+"""What every layer uses: errors, settings, seeds, devices, plug-ins and folders."""

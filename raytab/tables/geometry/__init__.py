@@ -1,0 +1,1 @@
+"""Rows as points: embeddings, quantile transforms and the nearest-neighbour search."""

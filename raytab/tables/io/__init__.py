@@ -1,0 +1,1 @@
+"""Reading users' files into one schema, and writing tables out."""

@@ -1,0 +1,1 @@
+"""The `audit` job: decide whether a synthetic table can be released."""

@@ -1,0 +1,56 @@
+"""The dry run: what a job would train, and roughly how long it would take on this machine."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import torch
+
+from raytab.engine.lab import LocalLab
+from raytab.engine.store import Store
+from raytab.generators.specs import ModelSpec, Spec
+from raytab.support.devices import Precision, best_device, hidden_dtype, matmul_rate
+from raytab.workflows.case import Case
+
+_EFFICIENCY = 0.6  # of the matrix-multiply rate, as small TabDDPMs reach on a CPU
+_OVERHEAD_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Estimate:
+    to_train: list[ModelSpec]
+    stored: list[ModelSpec]
+    seconds: float
+    complete: bool  # whether every generator could tell its cost
+
+
+def estimate(case: Case, store: Store) -> Estimate:
+    return estimate_specs(case.plan, feature_flops(case), store)
+
+
+def estimate_specs(plan: list[Spec], other_flops: float, store: Store) -> Estimate:
+    missing = {spec.key: spec for spec in LocalLab(store).missing(plan)}
+    models = [spec for spec in plan if isinstance(spec, ModelSpec)]
+    to_train = [model for model in models if model.key in missing]
+    flops = other_flops + sum(spec.flops for spec in missing.values())
+    precision: Any = getattr(models[0].recipe, "precision", "float32") if models else "float32"
+    return Estimate(
+        to_train,
+        [model for model in models if model.key not in missing],
+        _OVERHEAD_SECONDS + flops / (_EFFICIENCY * _machine_rate(precision)),
+        all(model.flops for model in to_train),
+    )
+
+
+def feature_flops(case: Case) -> float:
+    models = [spec for spec in case.plan if isinstance(spec, ModelSpec)]
+    one_pass = max((model.recipe.pass_flops(model.rows.schema) for model in models), default=0)
+    rows = sum(sum(target.scored) for target in case.targets) + sum(len(s.candidates) for s in case.shadows)
+    return one_pass * rows * sum(attack.passes_per_row() for attack in case.selection.planned.values())
+
+
+def _machine_rate(precision: Precision) -> float:
+    """FLOP/s of all this machine's GPUs, or else of all its cores."""
+    device = best_device()
+    units = torch.cuda.device_count() or max(joblib.cpu_count() // torch.get_num_threads(), 1)
+    return units * matmul_rate(hidden_dtype(precision, device), device)

@@ -1,0 +1,83 @@
+"""A job made to mean the same on a cluster, where the working directory is a temporary folder."""
+
+import copy
+import glob
+import os
+import posixpath
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+from urllib.parse import urlsplit
+
+from raytab.attacks.evidence import Need
+from raytab.attacks.registry import select_attacks
+from raytab.generators.external.fingerprints import FingerprintedRecipe
+from raytab.generators.external.python_class import CustomRecipe
+from raytab.support.errors import InputError
+from raytab.support.folders import Location, is_uri
+from raytab.support.settings import is_settings_file, merge, read_yaml
+from raytab.workflows.settings import RunJob
+from raytab.workflows.study.design import Study
+
+
+def anchored(location: Location) -> str:
+    """A URI or an absolute path. Links are kept, since the cluster may reach a mount by the link alone."""
+    text = os.fspath(location).removeprefix("file://")
+    if not is_uri(text):
+        return str(Path(text).expanduser().absolute())
+    if urlsplit(text).password:
+        raise InputError("anyone who can list jobs can read their URIs, so give credentials to the cluster's nodes")
+    return text
+
+
+def portable(job: dict[str, Any]) -> dict[str, Any]:
+    """The job with its tables' paths anchored, and a recipe file read in."""
+    job = copy.deepcopy(job)
+    study = _section(job, "study")
+    datasets = {} if study.get("folder") else _section(study, "datasets")
+    places = [(_section(job, "data"), "path"), (study, "folder"), *((_section(datasets, n), "path") for n in datasets)]
+    for section, key in places:
+        if section.get(key) and isinstance(section[key], str | os.PathLike):
+            section[key] = anchored(section[key])
+    recipe = job.get("generator")
+    if isinstance(recipe, str | os.PathLike) and is_settings_file(recipe):
+        job["generator"] = read_yaml(Path(recipe))
+    return job
+
+
+def checked_tables(job: dict[str, Any]) -> list[str]:
+    """Validate a portable job as far as can be without its data. Returns the paths and globs that it will read."""
+    folder = _section(job, "study").get("folder")
+    tables = [f"{glob.escape(folder)}/[!.]*"] if isinstance(folder, str) else []
+    for run in _runs(job):
+        select_attacks(run.attacks, run.attack_settings, get_args(Need))
+        if path := run.data.path:
+            tables.append(anchored(path) if is_uri(path) else posixpath.join(folder or "", path))
+        elif not (folder or run.data.openml):
+            raise InputError("data.path is not set. Give a file, a glob or a URI: --set data.path=FILE")
+        for recipe in (run.generator, run.shadows.recipe(run.generator)):
+            if isinstance(recipe, FingerprintedRecipe) and not isinstance(recipe, CustomRecipe):
+                _refuse_relative(*recipe.files())
+    local = [table for table in dict.fromkeys(tables) if not is_uri(table)]
+    _refuse_relative(*local)
+    return local
+
+
+def _runs(job: dict[str, Any]) -> Iterator[RunJob]:
+    if "study" not in job:
+        yield RunJob.parse(job)
+        return
+    if isinstance(_section(job, "study").get("folder"), str):  # which perhaps only the cluster can list
+        job = merge(job, {"study.folder": None, "data.path": None})
+    yield from (cell.job for cell in Study.parse(job).cells())
+
+
+def _refuse_relative(*paths: Location) -> None:
+    for path in paths:
+        if not Path(path).is_absolute():
+            raise InputError(f"{path} is not sent with the job. Name it by an absolute path that the cluster mounts.")
+
+
+def _section(settings: dict[str, Any], key: str) -> dict[str, Any]:
+    """Empty if it is missing or malformed; validation reports the latter."""
+    return found if isinstance(found := settings.get(key), dict) else {}
