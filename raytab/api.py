@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from raytab.engine.lab import LocalLab, Progress, no_progress
+from raytab.engine.lab import BaseLab, Progress, no_progress
 from raytab.engine.opening import open_lab, open_store
 from raytab.engine.resources import Resources
 from raytab.metrics.quality.summary import target_column
@@ -125,7 +125,7 @@ def _working(
     address: str | None,
     progress: Progress,
     trains: bool,
-) -> Iterator[LocalLab]:
+) -> Iterator[BaseLab]:
     if out is not None:
         (folder := Folder.at(out)).create()
         discard_result(folder)

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from raytab import api
 from raytab.cli.commands import app
 from raytab.support.settings import read_yaml
-from raytab.workflows import population
+from raytab.workflows.run import population
 from raytab.workflows.study import protocol
 from tests.samples import patients
 

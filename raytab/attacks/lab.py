@@ -33,6 +33,6 @@ class Lab(Protocol):
         """The results of independent calls."""
 
 
-def collect(blocks: Iterable[Block]) -> np.ndarray:
+def fetch_features(blocks: Iterable[Block]) -> np.ndarray:
     """All of a request's features at once. Only for narrow ones."""
     return np.concatenate([block() for block in blocks])

@@ -1,6 +1,7 @@
-"""The lab that works in this process, without Ray. The cluster's lab extends it."""
+"""The interface through which jobs have their work done, and the lab that works in this process."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Self, TypeVar
@@ -24,15 +25,18 @@ def no_progress(stage: str, done: float, total: int) -> None:
     pass
 
 
-class LocalLab:
+class BaseLab(ABC):
+    """Builds models and samples into a store, and does the attacks' heavy work. A subclass decides where."""
+
     def __init__(self, store: Store, resources: Resources | None = None, progress: Progress = no_progress) -> None:
         self.store, self.resources, self.progress = store, resources or Resources(), progress
         self.built: set[str] = set()  # the keys that this lab had to make
         self._failures: dict[str, str] = {}
 
     @property
+    @abstractmethod
     def parallelism(self) -> int:
-        return 1
+        """How many callers the lab can usefully serve at once."""
 
     def quietly(self) -> Self:
         """The same lab with no progress display, so that it can be sent to a trial."""
@@ -51,27 +55,9 @@ class LocalLab:
         self.built |= {spec.key for spec in made}
         return made
 
+    @abstractmethod
     def _build_all(self, specs: list[Spec]) -> dict[str, str]:
-        """Returns why each failure failed, by key."""
-        failures: dict[str, str] = {}
-        shares: dict[str, float] = {}
-
-        def report(key: str, share: float) -> None:
-            shares[key] = share
-            self._report(specs, shares)
-
-        for spec in specs:
-            try:
-                if not any(needed.key in failures for needed in spec.inputs):
-                    building.build(spec, self.store, self.resources.checkpoint_seconds, partial(report, spec.key))
-                else:
-                    failures[spec.key] = "one of its inputs failed"
-            except InputError:
-                raise
-            except Exception as error:  # the other models are still worth having
-                failures[spec.key] = describe(error)
-            report(spec.key, 1)
-        return failures
+        """Build `specs`, and return the reason for each failure by key."""
 
     def _report(self, specs: list[Spec], shares: dict[str, float]) -> None:
         for stage, kind in (("Training", ModelSpec), ("Sampling", SampleSpec)):
@@ -96,6 +82,43 @@ class LocalLab:
         if isinstance(rows, SampleSpec):
             self.require([rows])
         return building.load_rows(self.store, rows)
+
+    @abstractmethod
+    def probe(self, probe: Probe, requests: Sequence[ProbeRequest]) -> list[list[Block]]:
+        """Return each request's features, in blocks that are fetched when they are called."""
+
+    @abstractmethod
+    def gather(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Return the results of independent calls."""
+
+
+class LocalLab(BaseLab):
+    """Does all the work in this process, without Ray."""
+
+    @property
+    def parallelism(self) -> int:
+        return 1
+
+    def _build_all(self, specs: list[Spec]) -> dict[str, str]:
+        failures: dict[str, str] = {}
+        shares: dict[str, float] = {}
+
+        def report(key: str, share: float) -> None:
+            shares[key] = share
+            self._report(specs, shares)
+
+        for spec in specs:
+            try:
+                if not any(needed.key in failures for needed in spec.inputs):
+                    building.build(spec, self.store, self.resources.checkpoint_seconds, partial(report, spec.key))
+                else:
+                    failures[spec.key] = "one of its inputs failed"
+            except InputError:
+                raise
+            except Exception as error:  # the other models are still worth having
+                failures[spec.key] = describe(error)
+            report(spec.key, 1)
+        return failures
 
     def probe(self, probe: Probe, requests: Sequence[ProbeRequest]) -> list[list[Block]]:
         features: list[list[Block]] = []

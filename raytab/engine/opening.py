@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 
 from raytab.engine.cluster.runtime import ray_runtime
-from raytab.engine.lab import LocalLab, Progress
+from raytab.engine.lab import BaseLab, LocalLab, Progress
 from raytab.engine.resources import Resources
 from raytab.engine.store import Store
 from raytab.support.folders import Location
@@ -24,7 +24,7 @@ def open_store(location: Location | None) -> Iterator[Store]:
 @contextlib.contextmanager
 def open_lab(
     store: Store, resources: Resources, progress: Progress, address: str | None, trains: bool
-) -> Iterator[LocalLab]:
+) -> Iterator[BaseLab]:
     """Ray starts only if there are models to work with, or a cluster to join."""
     if not (trains or address):
         yield LocalLab(store, resources, progress)

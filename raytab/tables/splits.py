@@ -17,7 +17,7 @@ class Membership:
     non_members: np.ndarray
 
 
-def deal(people: np.ndarray, sizes: Sequence[float], rng: np.random.Generator) -> list[np.ndarray]:
+def split_people(people: np.ndarray, sizes: Sequence[float], rng: np.random.Generator) -> list[np.ndarray]:
     """Shuffled hands of whole people, each with at least its size in rows while rows last; then the rest."""
     _, person = np.unique(people, return_inverse=True)
     turn = rng.permutation(person.max() + 1)[person]
@@ -51,7 +51,7 @@ def split_population(
     # Wider hands spread a target's rows over more people.
     spread = reserved / target_rows if repeats else 1
     sizes = [members * spread, non_members * spread] * targets
-    *hands, _, attacker = deal(people, [*sizes, reserved - sum(sizes)], derive_rng(seed, "population"))
+    *hands, _, attacker = split_people(people, [*sizes, reserved - sum(sizes)], derive_rng(seed, "population"))
     if len(hands[-1]) < non_members or len(attacker) < attacker_rows:
         raise InputError(
             f"the population has {len(people):,} rows, too few for {targets} targets × ({members:,} members "
@@ -66,7 +66,7 @@ def split_population(
 def shadow_split(people: np.ndarray, members: int, non_members: int, seed: int, index: int) -> Membership:
     """Rows for shadow `index`, which do not depend on how many shadows there are."""
     share = members / (members + non_members)
-    inside, outside = deal(people, [max(members, int(share * len(people)))], derive_rng(seed, "shadow", index))
+    inside, outside = split_people(people, [max(members, int(share * len(people)))], derive_rng(seed, "shadow", index))
     if not len(outside):
         raise InputError("the attacker's rows belong to too few people to hold any out of a shadow model")
     # Copies, or each shadow would keep a permutation of all the attacker's rows alive.

@@ -12,7 +12,7 @@ import xgboost
 
 from raytab.attacks.model_free.geometry import matched_size
 from raytab.attacks.suite import run_attacks
-from raytab.engine.lab import LocalLab
+from raytab.engine.lab import BaseLab
 from raytab.generators.specs import ModelSpec
 from raytab.metrics.checks.copies import check_copies
 from raytab.metrics.leakage.worst_case import SIGNIFICANT, WorstCase, measure, rare_rows, row_risk
@@ -29,7 +29,7 @@ from raytab.workflows.shadows import add_shadows
 _LIBRARIES = ("raytab", "ray", "torch", "numpy", "pandas", "scipy", "scikit-learn")
 
 
-def assess(case: Case, lab: LocalLab) -> Result:
+def assess(case: Case, lab: BaseLab) -> Result:
     built_before = set(lab.built)
     case, shadow_rounds = add_shadows(case, lab)
     job, attacks = case.job, case.selection.planned
@@ -108,7 +108,7 @@ def _score_table(case: Case, scores: Mapping[str, np.ndarray], released: Sequenc
     return rows.sort_values(["target", "member", "row"], ascending=[True, False, True], ignore_index=True)
 
 
-def _describe_release(case: Case, synthetic: Table, lab: LocalLab) -> tuple[dict[str, Heuristic], Quality | None]:
+def _describe_release(case: Case, synthetic: Table, lab: BaseLab) -> tuple[dict[str, Heuristic], Quality | None]:
     target, job = case.targets[0], case.job
     tables = (target.members.table, target.holdout, synthetic)
     calls: list[Any] = [partial(privacy_heuristics, *tables)]

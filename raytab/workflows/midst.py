@@ -11,7 +11,7 @@ from raytab.attacks import Evidence, Need, Release, Shadow
 from raytab.attacks.evidence import Memo
 from raytab.attacks.registry import DEFAULT, select_attacks
 from raytab.attacks.suite import checked_score
-from raytab.engine.lab import LocalLab
+from raytab.engine.lab import BaseLab
 from raytab.metrics.leakage.roc import Roc
 from raytab.support.errors import InputError
 from raytab.support.files import write_private
@@ -68,7 +68,7 @@ def _shadow(name: str, synthetic: Table, members: Table, previous: Table, seed: 
     return Shadow(name, Table.concat([inside, outside]).take(order), synthetic, None, members, order < len(inside))
 
 
-def predict(phase: Phase, job: MidstJob, lab: LocalLab) -> list[np.ndarray]:
+def predict(phase: Phase, job: MidstJob, lab: BaseLab) -> list[np.ndarray]:
     """Each target's scores, as ranks in (0, 1) over the whole phase."""
     defaults = {"ensemble": {"primary_shadows": len(phase.shadows)}}
     available: tuple[Need, ...] = ("synthetic", "reference", "shadows")

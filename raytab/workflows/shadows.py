@@ -8,7 +8,7 @@ from raytab.attacks import Evidence, Release
 from raytab.attacks.ensemble.attack import Ensemble
 from raytab.attacks.evidence import Memo
 from raytab.attacks.suite import Challenge, plan_attacks, run_attacks
-from raytab.engine.lab import LocalLab
+from raytab.engine.lab import BaseLab
 from raytab.metrics.leakage.roc import Roc
 from raytab.support.errors import RunError
 from raytab.support.seeds import derive_seed
@@ -20,7 +20,7 @@ _FIRST_ROUND = 2
 _AUC_GAIN, _TPR_GAIN = 0.005, 0.01
 
 
-def add_shadows(case: Case, lab: LocalLab) -> tuple[Case, tuple[ShadowRound, ...]]:
+def add_shadows(case: Case, lab: BaseLab) -> tuple[Case, tuple[ShadowRound, ...]]:
     """`case` names shadows up to the cap. Returns it with those that were worth training, and how each round did."""
     if case.job.shadows.count != "auto" or not case.shadows:
         return case, ()
@@ -50,7 +50,7 @@ def _improving(rounds: list[ShadowRound]) -> bool:
     )
 
 
-def _judge(case: Case, count: int, lab: LocalLab) -> ShadowRound | None:
+def _judge(case: Case, count: int, lab: BaseLab) -> ShadowRound | None:
     """The first shadows play the targets, and the next `count` are the attacker's. The real targets play no part."""
     attacks = {
         name: attack

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from raytab.engine.building import load_model
-from raytab.engine.lab import LocalLab
+from raytab.engine.lab import BaseLab
 from raytab.generators import Generator, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.support.errors import InputError
@@ -20,6 +20,6 @@ def plan_synthesis(table: Table, recipe: Recipe, rows: int | None, seed: int) ->
     return SampleSpec(model, rows or len(table), derive_seed(seed, "sample"))
 
 
-def synthesize(sample: SampleSpec, lab: LocalLab) -> tuple[pd.DataFrame, Generator]:
+def synthesize(sample: SampleSpec, lab: BaseLab) -> tuple[pd.DataFrame, Generator]:
     lab.build([sample])
     return lab.rows(sample).to_frame(), load_model(lab.store, sample.model.key)

@@ -8,7 +8,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from raytab.attacks.diffusion.base import DiffusionAttack, ThroughProxies
 from raytab.attacks.diffusion.probes import ResidualStatistics
 from raytab.attacks.evidence import Evidence, Release
-from raytab.attacks.lab import collect
+from raytab.attacks.lab import fetch_features
 from raytab.attacks.learning import ShadowFitted, learn_from_known, masked_mean, other_shadows
 from raytab.support.seeds import derive_seed
 
@@ -33,7 +33,7 @@ class _Calibrated(_Residuals, ShadowFitted):
             for release, panel in zip(releases, panels, strict=True)
             for judge in (release, *panel)
         ]
-        statistics = map(collect, evidence.lab.probe(self.probe(evidence), requests))
+        statistics = map(fetch_features, evidence.lab.probe(self.probe(evidence), requests))
         features = []
         for release, panel in zip(releases, panels, strict=True):
             own, others = next(statistics), [next(statistics) for _ in panel]
@@ -70,6 +70,6 @@ class KnownMembers(_Residuals):
     def score(self, evidence: Evidence) -> np.ndarray:
         request = (self.denoiser(evidence, evidence.target), evidence.candidates)
         statistics = evidence.once_for_target(
-            repr(self), lambda: collect(evidence.lab.probe(self.probe(evidence), [request])[0])
+            repr(self), lambda: fetch_features(evidence.lab.probe(self.probe(evidence), [request])[0])
         )
         return learn_from_known(evidence, _with_unlearned(statistics))

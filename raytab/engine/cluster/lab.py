@@ -14,7 +14,7 @@ from raytab.engine import building
 from raytab.engine.cluster.features import stream_features
 from raytab.engine.cluster.nodes import Beacon, Supply, on_node, this_node
 from raytab.engine.cluster.trainers import Coordinator, Job
-from raytab.engine.lab import LocalLab, Progress
+from raytab.engine.lab import BaseLab, Progress
 from raytab.engine.resources import Resources
 from raytab.engine.store import Store
 from raytab.generators.specs import Spec
@@ -25,7 +25,7 @@ _SHARED_GPU = 0.5
 T = TypeVar("T")
 
 
-class ClusterLab(LocalLab):
+class ClusterLab(BaseLab):
     def __init__(self, store: Store, resources: Resources, progress: Progress, beacon: Beacon, can_grow: bool) -> None:
         super().__init__(store, resources, progress)
         self._beacon = beacon

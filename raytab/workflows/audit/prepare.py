@@ -13,7 +13,7 @@ from raytab.support.errors import InputError
 from raytab.support.seeds import derive_rng
 from raytab.tables import Reconciled, read_tables
 from raytab.tables.io.files import Source
-from raytab.tables.splits import deal, one_row_each
+from raytab.tables.splits import one_row_each, split_people
 from raytab.workflows.audit.side_columns import check_side_columns
 from raytab.workflows.case import Case, Rows, Target, make_shadows
 from raytab.workflows.settings import MIN_ROWS, AuditJob
@@ -115,7 +115,9 @@ def _without_people(rows: Rows, people: np.ndarray, source: str, warnings: list[
 
 def _set_reference_aside(holdout: Rows, job: AuditJob) -> tuple[Rows, Rows]:
     """Half of the holdout's people, and any rows that would not be scored anyway."""
-    kept, aside = deal(holdout.people, [min(len(holdout) // 2, job.max_rows)], derive_rng(job.seed, "reference"))
+    kept, aside = split_people(
+        holdout.people, [min(len(holdout) // 2, job.max_rows)], derive_rng(job.seed, "reference")
+    )
     if min(len(kept), len(aside)) < 2:
         raise InputError("the holdout is about too few people to serve as a reference too. Pass --reference.")
     return holdout.take(kept), holdout.take(aside)

@@ -14,7 +14,7 @@ from raytab.support.settings import unknown
 from raytab.tables import Reconciled, Table, read_tables
 from raytab.tables.io.files import Source, name_key
 from raytab.tables.perturbing import with_marginals_only, with_uniform_noise
-from raytab.tables.splits import Membership, deal, split_population
+from raytab.tables.splits import Membership, split_people, split_population
 from raytab.tables.table import SECONDS
 from raytab.workflows.case import Rows
 from raytab.workflows.settings import MIN_ROWS, Data, RunJob
@@ -23,7 +23,7 @@ _HOLDOUT_ROWS = (500, 10_000)  # a target's size, within these bounds
 
 
 @dataclass(frozen=True)
-class Dealt:
+class PopulationSplit:
     targets: list[tuple[Rows, Rows]]  # members and non-members
     attacker: Rows
     holdout: Table  # for heuristics and utility
@@ -47,7 +47,7 @@ def _from_openml(identifier: int) -> pd.DataFrame:
     return pd.concat([fetched.data, fetched.target], axis=1)  # the target last
 
 
-def deal_population(job: RunJob, tables: Reconciled) -> Dealt:
+def split_for_run(job: RunJob, tables: Reconciled) -> PopulationSplit:
     population, targets = Rows.of(tables.tables["population"], tables.people["population"]), job.targets
     shadow_rows = job.shadows.rows or targets.rows
     attacker_needs = shadow_rows + min(job.shadows.challenge // 2, shadow_rows) if job.shadows.count else MIN_ROWS
@@ -71,7 +71,7 @@ def deal_population(job: RunJob, tables: Reconciled) -> Dealt:
             f"only {len(attacker):,} rows are left for the attacker, who needs {attacker_needs:,}. "
             "Lower shadows.rows, or give more data."
         )
-    return Dealt(pairs, _degraded(job, attacker), pool.table.take(holdout))
+    return PopulationSplit(pairs, _degraded(job, attacker), pool.table.take(holdout))
 
 
 def _attacker_side(job: RunJob, tables: Reconciled) -> np.ndarray | None:
@@ -90,7 +90,9 @@ def _attacker_side(job: RunJob, tables: Reconciled) -> np.ndarray | None:
         if name_key(attacker.disjoint) not in columns:
             raise InputError("attacker.disjoint: " + unknown("column", attacker.disjoint, columns))
         owners = pd.factorize(columns[name_key(attacker.disjoint)], use_na_sentinel=False)[0]
-        return np.isin(np.arange(len(table)), deal(owners, [len(table) / 2], derive_rng(job.seed, "disjoint"))[1])
+        return np.isin(
+            np.arange(len(table)), split_people(owners, [len(table) / 2], derive_rng(job.seed, "disjoint"))[1]
+        )
     return None
 
 
@@ -102,9 +104,11 @@ def _split_with_test_rows(job: RunJob, pool: Rows) -> tuple[list[Membership], np
     if job.data.group:  # a person's rows may span classes
         strata = [np.arange(len(pool))]
     share = targets.test_share or 0
-    sides = [[rows[hand] for hand in deal(pool.people[rows], [round(share * len(rows))], rng)] for rows in strata]
+    sides = [
+        [rows[hand] for hand in split_people(pool.people[rows], [round(share * len(rows))], rng)] for rows in strata
+    ]
     test, train = (rng.permutation(np.concatenate(side)) for side in zip(*sides, strict=True))
-    *members, rest = (train[hand] for hand in deal(pool.people[train], [targets.rows] * targets.count, rng))
+    *members, rest = (train[hand] for hand in split_people(pool.people[train], [targets.rows] * targets.count, rng))
     non_members = np.array_split(test, targets.count)
     if len(members[-1]) < targets.rows or len(non_members[-1]) < MIN_ROWS:
         raise InputError(

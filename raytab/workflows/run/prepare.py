@@ -6,7 +6,7 @@ from raytab.support.errors import InputError
 from raytab.support.seeds import derive_seed
 from raytab.tables import Reconciled
 from raytab.workflows.case import Case, Target, make_shadows, released_sample
-from raytab.workflows.run.population import deal_population
+from raytab.workflows.run.population import split_for_run
 from raytab.workflows.settings import RunJob
 
 
@@ -18,12 +18,12 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
         raise InputError("targets.control scores each challenge against another target, so it needs two or more")
 
     # Disjoint rows for each target, and the rest for the attacker.
-    dealt = deal_population(job, tables)
+    split = split_for_run(job, tables)
 
     # Each target trains on its members and releases a sample; white-box attacks also get its weights.
     models = [
         ModelSpec(f"target {index + 1}", job.generator, members.table, derive_seed(job.seed, "target", index))
-        for index, (members, _) in enumerate(dealt.targets)
+        for index, (members, _) in enumerate(split.targets)
     ]
     if targets.control:
         models = [*models[1:], models[0]]
@@ -36,17 +36,17 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
             scored=(targets.non_members, len(non_members)),
             synthetic=released_sample(model, targets.synthetic_ratio),
             model=model if white_box else None,
-            holdout=dealt.holdout,
+            holdout=split.holdout,
             unseen=non_members.table,
         )
-        for model, (members, non_members) in zip(models, dealt.targets, strict=True)
+        for model, (members, non_members) in zip(models, split.targets, strict=True)
     ]
 
     # The attacker imitates them on rows whose membership it knows.
     recipe, rows = job.shadows.recipe(job.generator), job.shadows.rows or targets.rows
-    shadows = make_shadows(job, recipe, dealt.attacker, rows, targets.synthetic_ratio)
+    shadows = make_shadows(job, recipe, split.attacker, rows, targets.synthetic_ratio)
     sampling = ["Heuristics and quality describe the first target."] if targets.count > 1 else []
     if targets.non_members < targets.rows:
         sampling.append(f"{targets.non_members:,} of each target's {targets.rows:,} training rows were scored.")
-    reference = dealt.attacker.table
+    reference = split.attacker.table
     return Case(job, releases, reference, shadows, tables.tables, sampling=sampling)

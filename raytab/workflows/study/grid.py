@@ -7,7 +7,7 @@ from typing import Any
 
 import optuna
 
-from raytab.engine.lab import LocalLab
+from raytab.engine.lab import BaseLab
 from raytab.engine.store import Store
 from raytab.generators import State
 from raytab.generators.specs import Spec
@@ -62,13 +62,13 @@ def prepare_study(study: Study, data: Source | None = None) -> Prepared:
     return Prepared(study, cells, {key: read_population(options, data) for key, options in settings.items()})
 
 
-def run_study(prepared: Prepared, lab: LocalLab) -> StudyResult:
+def run_study(prepared: Prepared, lab: BaseLab) -> StudyResult:
     if search := prepared.study.design.search:
         return _search(prepared, search, lab)
     return collect(prepared.study, prepared.cells, _run_cells(prepared, prepared.cells, lab, "Cells"))
 
 
-def _run_cells(prepared: Prepared, cells: Sequence[Cell], lab: LocalLab, stage: str) -> list[Outcome]:
+def _run_cells(prepared: Prepared, cells: Sequence[Cell], lab: BaseLab, stage: str) -> list[Outcome]:
     from raytab.engine.cluster.tuning import run_grid  # only now that Ray has been set up
 
     keys = [prepared.key(cell) for cell in cells]
@@ -85,7 +85,7 @@ def _run_cells(prepared: Prepared, cells: Sequence[Cell], lab: LocalLab, stage: 
     return [outcomes[key] | {"reused": key not in waiting} for key in keys]
 
 
-def _run_cell(prepared: Prepared, lab: LocalLab, point: dict[str, Any]) -> Outcome:
+def _run_cell(prepared: Prepared, lab: BaseLab, point: dict[str, Any]) -> Outcome:
     cell: Cell = point["cell"]
     key: str = point["key"]
     if kept := lab.store.get("cells", key):
@@ -107,7 +107,7 @@ def _changes(search: Search, point: dict[str, Any]) -> dict[str, Any]:
     return {key: point[key] if isinstance(span, Range) else span[point[key]] for key, span in search.space.items()}
 
 
-def _try_setting(prepared: Prepared, search: Search, lab: LocalLab, point: dict[str, Any]) -> Outcome:
+def _try_setting(prepared: Prepared, search: Search, lab: BaseLab, point: dict[str, Any]) -> Outcome:
     """A pass scores its quality. Anything else scores less, the further it is from passing."""
     cell = _searched(prepared.study, _changes(search, point), prepared.study.seeds[0])
     outcome = _run_cell(prepared, lab, {"cell": cell, "key": prepared.key(cell)})
@@ -118,7 +118,7 @@ def _try_setting(prepared: Prepared, search: Search, lab: LocalLab, point: dict[
     }
 
 
-def _search(prepared: Prepared, search: Search, lab: LocalLab) -> StudyResult:
+def _search(prepared: Prepared, search: Search, lab: BaseLab) -> StudyResult:
     from raytab.engine.cluster.tuning import run_search
 
     study, seed = prepared.study, prepared.study.seeds[0]

@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-import raytab
 from raytab.attacks.registry import BUILT_IN
 from raytab.support.errors import InputError
 from raytab.support.plugins import source_files
@@ -52,7 +51,7 @@ def _population_digest(population: Reconciled) -> str:
 @cache
 def _package_digest() -> str:
     """Digest raytab's source. A version number can stay the same while the statistics change."""
-    return _digest(sorted(Path(raytab.__file__).parent.rglob("*.py")))
+    return _digest(sorted(Path(__file__).parents[2].rglob("*.py")))
 
 
 def _digest(files: Iterable[Path]) -> str:

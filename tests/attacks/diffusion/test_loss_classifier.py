@@ -3,7 +3,7 @@ from functools import partial
 
 import numpy as np
 
-from raytab.attacks import loss_classifier
+from raytab.attacks.diffusion import loss_classifier
 from raytab.attacks.diffusion.loss_classifier import ClassifierSettings, fit_classifier, score_blocks
 from raytab.attacks.lab import BLOCK_ROWS
 from raytab.metrics.leakage.roc import Roc

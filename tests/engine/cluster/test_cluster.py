@@ -9,7 +9,7 @@ import pytest
 
 from raytab import InputError, RunError
 from raytab.attacks.diffusion.probes import Losses
-from raytab.attacks.lab import collect
+from raytab.attacks.lab import fetch_features
 from raytab.engine.lab import LocalLab, no_progress
 from raytab.engine.opening import open_lab
 from raytab.engine.resources import Resources
@@ -81,7 +81,7 @@ def test_streamed_features_match_those_made_in_this_process(lab):
     streamed, local = lab.probe(probe, requests), LocalLab(lab.store).probe(probe, requests)
     assert [len(blocks) for blocks in streamed] == [3, 1]
     for ours, expected in zip(streamed, local, strict=True):
-        np.testing.assert_allclose(collect(ours), collect(expected), rtol=1e-3)
+        np.testing.assert_allclose(fetch_features(ours), fetch_features(expected), rtol=1e-3)
     with pytest.raises(RunError, match="timestep 99 is past"):
         lab.probe(Losses(1, (99,), 0), requests[1:])
 

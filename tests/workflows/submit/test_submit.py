@@ -15,7 +15,7 @@ import yaml
 
 import raytab
 from raytab.cli import main
-from raytab.engine import staging
+from raytab.engine.jobs import staging
 from tests.heads import cluster, free_port, wait_for
 from tests.samples import patients
 
