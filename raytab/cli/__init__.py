@@ -1,25 +1,23 @@
-"""The `raytab` command. Heavy imports wait inside each command, so that `--help` is quick."""
+"""The `raytab` program. Its commands are in `commands/`."""
 
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 
-from raytab.cli import submit
 from raytab.cli.commands import app
 from raytab.cli.status import Status
 from raytab.support.errors import InputError, RunError
 
-app.command()(submit.submit)
-app.add_typer(submit.job, name="job")
-
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command that `arguments` name, by default those of this process, and exit with its status."""
     with reporting_errors():
         app(arguments, prog_name="raytab")
 
 
 @contextlib.contextmanager
 def reporting_errors() -> Iterator[None]:
+    """Turn an expected error into a message and an exit status, in place of a traceback."""
     try:
         yield
     except (InputError, RunError, OSError) as error:

@@ -5,7 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-_TABLES, _RUNNING = "Reading tables", "Running"
+# Headings in `--help`.
+_TABLES = "Reading tables"
+_RUNNING = "Running"
 
 JobFile = Annotated[Path, Argument(metavar="JOB.yaml", help="The job file.")]
 Out = Annotated[str, Option(metavar="DIR", help="The folder or URI for the result and the report.")]
@@ -60,7 +62,8 @@ Encoding = Annotated[str | None, Option(help="Of text files. By default, UTF-8."
 Sheet = Annotated[str | None, Option(help="Of workbooks that have several.", rich_help_panel=_TABLES)]
 
 _TABLE_KEYS = ("header", "ignore", "group", "preset", "decimal", "day_first", "encoding", "sheet")
-_KEYS = {
+# The job key that each argument sets.
+_JOB_KEYS = {
     **{name: f"data.{name}" for name in (*_TABLE_KEYS, "types")},
     "generator": "generator",
     "seed": "seed",
@@ -74,12 +77,16 @@ _KEYS = {
 
 
 def overrides(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The job keys that a command's arguments set, with `--set` last."""
+    """Translate a command's arguments to dotted job keys and their values. `--set` wins over the other flags."""
     from raytab.support.settings import is_settings_file, parse_assignments, read_yaml
 
-    given = {key: value for name, key in _KEYS.items() if (value := arguments.get(name)) not in (None, [], ())}
-    if types := given.get("data.types"):
-        given["data.types"] = dict(assignment.rpartition("=")[::2] for assignment in types)
+    given = {}
+    for name, key in _JOB_KEYS.items():
+        if arguments.get(name) not in (None, [], ()):
+            given[key] = arguments[name]
+    if "data.types" in given:
+        parts = (assignment.rpartition("=") for assignment in given["data.types"])
+        given["data.types"] = {column: kind for column, _, kind in parts}
     if is_settings_file(given.get("generator", "")):
         given["generator"] = read_yaml(Path(given["generator"]))  # now, so that --set can change it
     return given | parse_assignments(arguments.get("assignments") or ())

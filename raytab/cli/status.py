@@ -1,4 +1,4 @@
-"""Exit statuses."""
+"""The exit statuses, and which of them a result gets."""
 
 from enum import IntEnum
 from typing import TYPE_CHECKING
@@ -17,13 +17,17 @@ class Status(IntEnum):
 
 
 def status_of(result: "Result") -> Status:
+    """Return the status of an audit or a run. Without a budget, only a failed attack makes it non-zero."""
     if result.verdict is None:
         return Status.FAILED if result.failed else Status.DONE
     return {"pass": Status.DONE, "fail": Status.OVER_BUDGET, "inconclusive": Status.INCONCLUSIVE}[result.verdict]
 
 
 def status_of_study(result: "StudyResult") -> Status:
-    """A grid's cells may break the budget: that is a finding. A search must end within it."""
+    """Return the status of a study.
+
+    A cell of a grid that breaks the budget is a finding, and no failure. A search must end within the budget.
+    """
     if result.choice and not result.choice.confirmed:
         return Status.OVER_BUDGET if "fail" in result.choice.verdicts else Status.INCONCLUSIVE
     return Status.FAILED if result.failed else Status.DONE

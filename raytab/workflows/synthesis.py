@@ -13,6 +13,7 @@ from raytab.workflows.settings import MIN_ROWS
 
 
 def plan_synthesis(table: Table, recipe: Recipe, rows: int | None, seed: int) -> SampleSpec:
+    """Describe a model of `table` and a sample of `rows` rows from it, by default as many as `table` has."""
     if len(table) < MIN_ROWS:
         raise InputError(f"the table has {len(table)} rows, and a generator needs {MIN_ROWS} or more")
     recipe.check(table.schema)
@@ -20,6 +21,7 @@ def plan_synthesis(table: Table, recipe: Recipe, rows: int | None, seed: int) ->
     return SampleSpec(model, rows or len(table), derive_seed(seed, "sample"))
 
 
-def synthesize(sample: SampleSpec, lab: BaseLab) -> tuple[pd.DataFrame, Generator]:
+def fit_and_sample(sample: SampleSpec, lab: BaseLab) -> tuple[pd.DataFrame, Generator]:
+    """Build `sample` and its model, unless the store has them. Return the synthetic rows and the model."""
     lab.build([sample])
     return lab.rows(sample).to_frame(), load_model(lab.store, sample.model.key)

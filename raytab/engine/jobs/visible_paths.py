@@ -6,7 +6,7 @@ import json
 import os
 from pathlib import Path
 
-ORDER = "submission.json"  # staged beside the job: its ID, the paths to look at, and where it writes
+MANIFEST = "submission.json"  # staged beside the job: its ID, the paths to look at, and where it writes
 ANSWER = "raytab sees: "
 
 
@@ -24,4 +24,4 @@ def digest_of(pattern: str) -> str | None:
 
 
 if __name__ == "__main__":
-    print(ANSWER + json.dumps({path: digest_of(path) for path in json.loads(Path(ORDER).read_bytes())["paths"]}))
+    print(ANSWER + json.dumps({path: digest_of(path) for path in json.loads(Path(MANIFEST).read_bytes())["paths"]}))

@@ -52,7 +52,7 @@ def submit(
     }
     with (
         _marked({"--out": out, "--store": store}) as marks,
-        staged({"job.yaml": text, visible_paths.ORDER: json.dumps(order | {"paths": [*tables, *marks]})}) as folder,
+        staged({"job.yaml": text, visible_paths.MANIFEST: json.dumps(order | {"paths": [*tables, *marks]})}) as folder,
     ):
         if tables or marks:
             _refuse_unseen(_seen_by_head(submission, folder), tables, marks)

@@ -1,4 +1,4 @@
-"""The `raytab store` commands."""
+"""`raytab store`: list or prune what a store holds."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,25 +31,27 @@ def prune(
     """Remove damaged and half-written entries."""
     from raytab.engine.store import Store, prunable
 
-    store, doomed = Store.at(location), [entry for entry in _entries(location) if prunable(entry, older_than)]
+    store = Store.at(location)
+    unwanted = [entry for entry in _entries(location) if prunable(entry, older_than)]
     if not dry_run:
-        for entry in doomed:
+        for entry in unwanted:
             store.discard(entry.shelf, entry.key)
-    _show(doomed, "to remove" if dry_run else "removed")
+    _show(unwanted, "to remove" if dry_run else "removed")
 
 
 def _entries(location: str) -> list["Entry"]:
     from raytab.engine.store import Store, entries
 
-    if found := list(entries(Store.at(location))):
-        return found
-    raise InputError(f"nothing is stored in {location}. By default, a job's store is `store` in its output folder.")
+    found = list(entries(Store.at(location)))
+    if not found:
+        raise InputError(f"nothing is stored in {location}. By default, a job's store is `store` in its output folder.")
+    return found
 
 
-def _show(entries: list["Entry"], state: str) -> None:
+def _show(entries: list["Entry"], verb: str) -> None:
     from raytab.cli.display import say
 
     for entry in entries:
         content = "damaged" if entry.content is None else entry.content
         say(f"{entry.shelf:<11}  {entry.key:<32}  {entry.size / 1e6:8.2f} MB  {entry.age_days:6.1f} days  {content}")
-    say(f"{len(entries):,} entries {state}, {sum(entry.size for entry in entries) / 1e6:,.1f} MB.")
+    say(f"{len(entries):,} entries {verb}, {sum(entry.size for entry in entries) / 1e6:,.1f} MB.")

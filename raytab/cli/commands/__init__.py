@@ -1,0 +1,29 @@
+"""The commands, one to a file.
+
+Each command imports what it needs inside its function, so that `raytab --help` does not wait for torch or Ray.
+A command's docstring is its help text.
+"""
+
+import typer
+
+from raytab.cli.commands import audit, demo, job, midst, report, run, store, study, submit, synthesize
+
+app = typer.Typer(
+    help="Measure how much a synthetic table, or the model behind it, reveals about its training rows.",
+    epilog="Exit status: 0 done or passed, 1 failed or incomplete, 2 bad input, 3 over budget, 4 inconclusive.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # those tracebacks can show local variables, and so private rows
+)
+
+# `--help` lists them in this order.
+app.command()(demo.demo)
+app.command()(audit.audit)
+app.command()(run.run)
+app.command()(study.study)
+app.command()(synthesize.synthesize)
+app.command()(midst.midst)
+app.command()(report.report)
+app.command()(submit.submit)
+app.add_typer(store.app, name="store")
+app.add_typer(job.app, name="job")

@@ -1,0 +1,59 @@
+"""`raytab audit`: attack a synthetic table that already exists."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from raytab.cli import options as o
+
+
+def audit(
+    context: typer.Context,
+    train: Annotated[str, Option(metavar="FILE", help="The rows that the generator learnt from.")],
+    holdout: Annotated[str, Option(metavar="FILE", help="Other real rows, which it never saw.")],
+    synthetic: Annotated[str, Option(metavar="FILE", help="The table to be released.")],
+    out: o.Out,
+    reference: Annotated[
+        str | None,
+        Option(metavar="FILE", help="More real rows, for the attacker. By default, half of the holdout."),
+    ] = None,
+    generator: Annotated[str | None, Option(metavar="NAME|FILE", help="Adds the shadow-model attacks.")] = None,
+    model: Annotated[Path | None, Option(metavar="DIR", help="A saved model. Adds the white-box attacks.")] = None,
+    max_auc: o.MaxAuc = None,
+    max_tpr: o.MaxTpr = None,
+    attacks: o.Attacks = None,
+    max_rows: Annotated[
+        int | None, Option(help="The most rows scored from each real table. By default, 20,000.")
+    ] = None,
+    target_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="What utility models predict. By default, the last column.")
+    ] = None,
+    shadows: o.Shadows = None,
+    seed: o.Seed = None,
+    assignments: o.Set = None,
+    header: o.Header = None,
+    types: o.Types = None,
+    ignore: o.Ignore = None,
+    group: o.Group = None,
+    preset: o.Preset = None,
+    decimal: o.Decimal = None,
+    day_first: o.DayFirst = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
+    store: o.StoreAt = None,
+    address: o.Address = None,
+    dry_run: o.DryRun = False,
+) -> None:
+    """Attack a synthetic table from any tool, and judge it against a budget."""
+    from raytab.cli.running import run_and_exit
+    from raytab.support.settings import merge
+    from raytab.workflows.audit.prepare import prepare_audit
+    from raytab.workflows.settings import AuditJob
+
+    job = AuditJob.parse(merge({}, o.overrides(context.params)))
+    sources = {"train": train, "holdout": holdout, "synthetic": synthetic}
+    if reference:
+        sources["reference"] = reference
+    run_and_exit(prepare_audit(job, sources, model), out, store, address, dry_run)

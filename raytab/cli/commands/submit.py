@@ -1,0 +1,37 @@
+"""`raytab submit`: start a job on a cluster. `raytab job` then looks after it."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from raytab.cli import options as o
+from raytab.cli.commands.job import Dashboard, Wait, print_status_and_exit
+
+
+def submit(
+    context: typer.Context,
+    job_file: o.JobFile,
+    address: Dashboard,
+    wait: Wait = False,
+    out: Annotated[
+        str | None, Option(metavar="DIR|URI", help="Where the cluster puts results. By default, in raytab-out/.")
+    ] = None,
+    store: Annotated[
+        str | None, Option(metavar="DIR|URI", help="Where it keeps models. By default, in store/ under --out.")
+    ] = None,
+    assignments: o.Set = None,
+    shadows: o.Shadows = None,
+    seed: o.Seed = None,
+    max_auc: o.MaxAuc = None,
+    max_tpr: o.MaxTpr = None,
+    attacks: o.Attacks = None,
+) -> None:
+    """Send a run or a study to a Ray cluster."""
+    from raytab.cli.display import say
+    from raytab.workflows.submit.submit import submit as submit_job
+
+    settings = o.overrides(context.params)
+    submission = submit_job(job_file, address=address, seed=seed, settings=settings, out=out, store=store)
+    say(f"Submitted {submission.id}. It runs until it ends or `raytab job stop` stops it.", stderr=True)
+    print_status_and_exit(submission, wait)
