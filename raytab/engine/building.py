@@ -1,9 +1,9 @@
-"""Making one model or sample and putting it in the store. This runs wherever the trainer is."""
+"""Building one model or sample into the store, and reading it back. Both labs call this, wherever they train."""
 
 import time
 from collections.abc import Callable
 
-from raytab.engine.store import Shelf, Store
+from raytab.engine.store import EntryKind, Store
 from raytab.generators import Generator, Journal, State, Training, generator_class
 from raytab.generators.saving import pack, unpack
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec
@@ -12,8 +12,13 @@ from raytab.tables import Table
 
 
 class StoreJournal(Journal):
+    """A journal that saves a checkpoint to the store every `interval` seconds, and keeps the generator's warnings."""
+
     def __init__(self, store: Store, key: str, interval: float, report: Callable[[float], None]) -> None:
-        self._store, self._key, self._interval, self._report = store, key, interval, report
+        self._store = store
+        self._key = key
+        self._interval = interval
+        self._report = report
         self._last_saved = time.monotonic()
         self.warnings: list[str] = []
 
@@ -35,38 +40,53 @@ class StoreJournal(Journal):
             self.warnings.append(message)
 
 
-def shelf_of(spec: Spec) -> Shelf:
+def entry_kind(spec: Spec) -> EntryKind:
+    """Return the part of the store in which the product of `spec` is kept."""
     return "models" if isinstance(spec, ModelSpec) else "samples"
 
 
 def build(spec: Spec, store: Store, checkpoint_seconds: float, report: Callable[[float], None]) -> None:
-    """The spec's inputs must be in the store."""
-    if store.get(shelf_of(spec), spec.key):  # another driver got there first
+    """Train a model or draw a sample, and put it in the store, which must already hold the spec's inputs.
+
+    The work resumes from a checkpoint if there is one. `report` is called with the share that is done.
+    """
+    kind = entry_kind(spec)
+    if store.get(kind, spec.key):  # another driver got there first
         return
     journal = StoreJournal(store, spec.key, checkpoint_seconds, report)
-    if isinstance(spec, ModelSpec):
-        training = Training(spec.seed, load_model(store, spec.parent.key) if spec.parent else None, journal)
-        state = pack(generator_class(spec.recipe.name).fit(spec.recipe, load_rows(store, spec.rows), training))
-    else:
-        model = load_model(store, spec.model.key)
-        model.recipe = spec.model.recipe  # today's, in the settings that are not part of the key
-        state = State({"values": model.sample(spec.size, spec.seed, journal).values})
-    if not store.get(shelf_of(spec), spec.key):  # another driver's copy may have been sampled from by now
-        store.put(shelf_of(spec), spec.key, State(state.arrays, {**state.facts, "warnings": journal.warnings}))
+    state = _train(spec, store, journal) if isinstance(spec, ModelSpec) else _sample(spec, store, journal)
+    if not store.get(kind, spec.key):  # keep another driver's copy, which may have been sampled from by now
+        store.put(kind, spec.key, State(state.arrays, {**state.facts, "warnings": journal.warnings}))
     store.discard("checkpoints", spec.key)
 
 
-def load_model(store: Store, key: str) -> Generator:
-    return unpack(_entry(store, "models", key))
+def _train(spec: ModelSpec, store: Store, journal: Journal) -> State:
+    parent = stored_model(store, spec.parent.key) if spec.parent else None
+    generator = generator_class(spec.recipe.name)
+    model = generator.fit(spec.recipe, stored_rows(store, spec.rows), Training(spec.seed, parent, journal))
+    return pack(model)
 
 
-def load_rows(store: Store, rows: Table | SampleSpec) -> Table:
+def _sample(spec: SampleSpec, store: Store, journal: Journal) -> State:
+    model = stored_model(store, spec.model.key)
+    model.recipe = spec.model.recipe  # settings that are not part of the key may have changed since it was stored
+    return State({"values": model.sample(spec.size, spec.seed, journal).values})
+
+
+def stored_model(store: Store, key: str) -> Generator:
+    """Load the model with this key. Raise `RunError` if the store does not have it."""
+    return unpack(_required_entry(store, "models", key))
+
+
+def stored_rows(store: Store, rows: Table | SampleSpec) -> Table:
+    """Load a sample's rows from the store. A table is returned as it is."""
     if isinstance(rows, Table):
         return rows
-    return Table(rows.schema, _entry(store, "samples", rows.key).arrays["values"])
+    return Table(rows.schema, _required_entry(store, "samples", rows.key).arrays["values"])
 
 
-def _entry(store: Store, shelf: Shelf, key: str) -> State:
-    if state := store.get(shelf, key):
-        return state
-    raise RunError(f"{shelf}/{key} has gone from the store {store.folder}. Run the same command to rebuild it.")
+def _required_entry(store: Store, kind: EntryKind, key: str) -> State:
+    state = store.get(kind, key)
+    if not state:
+        raise RunError(f"{kind}/{key} has gone from the store {store.folder}. Run the same command to rebuild it.")
+    return state

@@ -17,39 +17,47 @@ from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.support.errors import InputError, RunError, describe
 from raytab.tables import Table
 
-Progress = Callable[[str, float, int], None]  # a stage, how much of it is done, and its total
+Progress = Callable[[str, float, int], None]  # called with a stage's name, the amount done, and the total
 T = TypeVar("T")
 
 
 def no_progress(stage: str, done: float, total: int) -> None:
-    pass
+    """Ignore a report of progress."""
 
 
 class BaseLab(ABC):
-    """Builds models and samples into a store, and does the attacks' heavy work. A subclass decides where."""
+    """A lab builds models and samples into a store, and does the attacks' heavy work. A subclass decides where."""
 
     def __init__(self, store: Store, resources: Resources | None = None, progress: Progress = no_progress) -> None:
-        self.store, self.resources, self.progress = store, resources or Resources(), progress
+        self.store = store
+        self.resources = resources or Resources()
+        self.progress = progress
         self.built: set[str] = set()  # the keys that this lab had to make
-        self._failures: dict[str, str] = {}
+        self._failures: dict[str, str] = {}  # the reason for each key that could not be made
 
     @property
     @abstractmethod
     def parallelism(self) -> int:
-        """How many callers the lab can usefully serve at once."""
+        """The number of callers that the lab can usefully serve at once."""
 
-    def quietly(self) -> Self:
-        """The same lab with no progress display, so that it can be sent to a trial."""
+    def without_progress(self) -> Self:
+        """Return a copy that shows no progress, and so can be sent to another process."""
         quiet = copy.copy(self)
-        quiet.progress, quiet.built = no_progress, set()
+        quiet.progress = no_progress
+        quiet.built = set()
         return quiet
 
     def missing(self, specs: Iterable[Spec]) -> list[Spec]:
-        return [spec for spec in with_inputs(specs) if not self.store.get(building.shelf_of(spec), spec.key)]
+        """Return those of `specs` and their inputs that the store lacks, each after its inputs."""
+        return [spec for spec in with_inputs(specs) if not self.store.get(building.entry_kind(spec), spec.key)]
 
     def build(self, specs: Iterable[Spec]) -> list[Spec]:
-        """Make whichever of these the store lacks, and return those that were made."""
-        if missing := self.missing(specs):
+        """Make whichever of `specs` and their inputs the store lacks, and return those that were made.
+
+        One that fails does not stop the rest. Its error is raised when `require` or `rows` asks for it.
+        """
+        missing = self.missing(specs)
+        if missing:
             self._failures |= self._build_all(missing)
         made = [spec for spec in missing if spec.key not in self._failures]
         self.built |= {spec.key for spec in made}
@@ -60,28 +68,32 @@ class BaseLab(ABC):
         """Build `specs`, and return the reason for each failure by key."""
 
     def _report(self, specs: list[Spec], shares: dict[str, float]) -> None:
+        """Show the progress of training and of sampling. `shares` has the share done of each key."""
         for stage, kind in (("Training", ModelSpec), ("Sampling", SampleSpec)):
-            if keys := [spec.key for spec in specs if isinstance(spec, kind)]:
+            keys = [spec.key for spec in specs if isinstance(spec, kind)]
+            if keys:
                 self.progress(stage, sum(shares.get(key, 0) for key in keys), len(keys))
 
     def require(self, specs: Iterable[Spec]) -> None:
+        """Raise `RunError` if any of `specs` or their inputs failed to build."""
         for spec in with_inputs(specs):
             if spec.key in self._failures:
                 raise RunError(f"{spec.name} failed: {self._failures[spec.key]}")
 
     def warnings(self, specs: Iterable[Spec]) -> list[str]:
-        """What the generators had to say while making these."""
-        return [
-            f"{spec.name}: {warning}"
-            for spec in with_inputs(specs)
-            if (state := self.store.get(building.shelf_of(spec), spec.key))
-            for warning in state.facts["warnings"]
-        ]
+        """Return the warnings that generators gave while making `specs` and their inputs."""
+        warnings = []
+        for spec in with_inputs(specs):
+            state = self.store.get(building.entry_kind(spec), spec.key)
+            if state:
+                warnings += [f"{spec.name}: {warning}" for warning in state.facts["warnings"]]
+        return warnings
 
     def rows(self, rows: Table | SampleSpec) -> Table:
+        """Return the rows of a sample that has been built. A table is returned as it is."""
         if isinstance(rows, SampleSpec):
             self.require([rows])
-        return building.load_rows(self.store, rows)
+        return building.stored_rows(self.store, rows)
 
     @abstractmethod
     def probe(self, probe: Probe, requests: Sequence[ProbeRequest]) -> list[list[Block]]:
@@ -89,11 +101,11 @@ class BaseLab(ABC):
 
     @abstractmethod
     def gather(self, calls: Sequence[Callable[[], T]]) -> list[T]:
-        """Return the results of independent calls."""
+        """Make independent calls, and return their results in order."""
 
 
 class LocalLab(BaseLab):
-    """Does all the work in this process, without Ray."""
+    """A lab that does all its work in this process, without Ray."""
 
     @property
     def parallelism(self) -> int:
@@ -109,10 +121,10 @@ class LocalLab(BaseLab):
 
         for spec in specs:
             try:
-                if not any(needed.key in failures for needed in spec.inputs):
-                    building.build(spec, self.store, self.resources.checkpoint_seconds, partial(report, spec.key))
-                else:
+                if any(needed.key in failures for needed in spec.inputs):
                     failures[spec.key] = "one of its inputs failed"
+                else:
+                    building.build(spec, self.store, self.resources.checkpoint_seconds, partial(report, spec.key))
             except InputError:
                 raise
             except Exception as error:  # the other models are still worth having
@@ -124,19 +136,20 @@ class LocalLab(BaseLab):
         features: list[list[Block]] = []
         for model, rows in requests:
             denoiser = load_denoiser(self.store, model.key) if isinstance(model, ModelSpec) else model
-            features.append([partial(np.asarray, probe(denoiser, block)) for block in split_blocks(rows)])
+            features.append([partial(np.asarray, probe(denoiser, block)) for block in _split_into_blocks(rows)])
         return features
 
     def gather(self, calls: Sequence[Callable[[], T]]) -> list[T]:
         return [call() for call in calls]
 
 
-def split_blocks(rows: Table) -> list[Table]:
+def _split_into_blocks(rows: Table) -> list[Table]:
     return [rows.take(slice(start, start + BLOCK_ROWS)) for start in range(0, len(rows), BLOCK_ROWS)]
 
 
 def load_denoiser(store: Store, key: str) -> Denoising:
-    model = building.load_model(store, key)
+    """Load a stored model, and raise `RunError` unless it is a diffusion model."""
+    model = building.stored_model(store, key)
     if not isinstance(model, Denoising):
         raise RunError(f"{model.recipe.name} is not a diffusion model, so it has no loss features")
     return model

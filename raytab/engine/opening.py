@@ -13,7 +13,7 @@ from raytab.support.folders import Location
 
 @contextlib.contextmanager
 def open_store(location: Location | None) -> Iterator[Store]:
-    """With no location, a private one that is removed afterwards."""
+    """Yield the store at `location`. With None, yield a private one that is removed afterwards."""
     if location is not None:
         yield Store.at(location)
         return
@@ -25,7 +25,7 @@ def open_store(location: Location | None) -> Iterator[Store]:
 def open_lab(
     store: Store, resources: Resources, progress: Progress, address: str | None, trains: bool
 ) -> Iterator[BaseLab]:
-    """Ray starts only if there are models to work with, or a cluster to join."""
+    """Yield a lab on Ray if the job `trains` models or names a cluster by `address`, and otherwise a local one."""
     if not (trains or address):
         yield LocalLab(store, resources, progress)
         return
@@ -33,9 +33,9 @@ def open_lab(
     store.folder.create()
     with ray_runtime(address) as can_grow:
         from raytab.engine.cluster.lab import ClusterLab  # only now: Ray reads its environment on import
-        from raytab.engine.cluster.nodes import lit_beacon
+        from raytab.engine.cluster.nodes import marking_store
 
-        with lit_beacon(store.folder) as beacon:
-            lab = ClusterLab(store, resources, progress, beacon, can_grow)
+        with marking_store(store.folder) as marker:
+            lab = ClusterLab(store, resources, progress, marker, can_grow)
             progress("Starting Ray", 1, 1)
             yield lab

@@ -6,6 +6,8 @@ from raytab.support.settings import Settings
 
 
 class Resources(Settings):
+    """The `resources` section of a job."""
+
     cpus_per_model: PositiveInt = 1
     gpus_per_model: NonNegativeFloat | None = None  # None: half a GPU, if the cluster has any
     max_trainers: PositiveInt = 256

@@ -1,7 +1,9 @@
-"""The content-addressed store: keys to finished models and samples, checkpoints and studies' cells.
+"""The store, which keeps models, samples, checkpoints and the results of studies' cells.
 
-An entry is one file: a SHA-256 digest, then safetensors whose `facts` tensor is JSON. So publishing is
-atomic on a disk (a rename) and on object storage (one PUT), and a damaged entry reads as absent.
+An entry's key is a digest of all that went into it, so work that has been done once is never repeated.
+
+An entry is one file: a SHA-256 digest, then safetensors with a tensor of JSON facts. Being one file, it is published
+atomically, by a rename on a disk or by one PUT on object storage. The digest makes a damaged entry read as absent.
 """
 
 import hashlib
@@ -20,33 +22,41 @@ from raytab.support.errors import InputError
 from raytab.support.folders import Folder, Location
 
 FORMAT = 1
-Shelf = Literal["models", "samples", "checkpoints", "cells"]
+EntryKind = Literal["models", "samples", "checkpoints", "cells"]  # each is a folder of the store
 _FACTS = "__facts__"
 _DIGEST_BYTES = 32
-_OURS = re.compile(r"[0-9a-f]{32}|tmp\w{8}\.partial")  # nothing else is touched, should the folder be the wrong one
-_LONGEST_WRITE_DAYS = 1 / 24
+# Other files are never listed or pruned, in case the user has named the wrong folder.
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}|tmp\w{8}\.partial")
+_LONGEST_WRITE_DAYS = 1 / 24  # a younger `.partial` file may still be being written
+_SECONDS_PER_DAY = 86_400
 
 
 @dataclass(frozen=True)
 class Store:
+    """A folder of entries, on a disk or in a bucket. Several processes may use it at once."""
+
     folder: Folder
 
     @classmethod
     def at(cls, location: Location) -> "Store":
+        """Return the store at a path or a URI. Nothing is created until the first write."""
         return cls(Folder.at(location))
 
-    def put(self, shelf: Shelf, key: str, state: State) -> None:
+    def put(self, kind: EntryKind, key: str, state: State) -> None:
+        """Write an entry, replacing any that has the same key."""
         facts = json.dumps({"format": FORMAT, "facts": state.facts}).encode()
         arrays = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
         body = safetensors.numpy.save({**arrays, _FACTS: np.frombuffer(facts, dtype=np.uint8)})
-        self.folder.write(f"{shelf}/{key}", hashlib.sha256(body).digest() + body)
+        self.folder.write(f"{kind}/{key}", hashlib.sha256(body).digest() + body)
 
-    def get(self, shelf: Shelf, key: str) -> State | None:
+    def get(self, kind: EntryKind, key: str) -> State | None:
+        """Read an entry. Return None if it is missing or damaged, and raise `InputError` if its format is newer."""
         try:
-            content = self.folder.read(f"{shelf}/{key}")
+            content = self.folder.read(f"{kind}/{key}")
         except FileNotFoundError:
             return None
-        digest, body = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+        digest = content[:_DIGEST_BYTES]
+        body = content[_DIGEST_BYTES:]
         if hashlib.sha256(body).digest() != digest:
             return None
         arrays = safetensors.numpy.load(body)
@@ -55,36 +65,44 @@ class Store:
             raise InputError(f"the store {self.folder} has format {header['format']}. Upgrade raytab to use it.")
         return State(arrays, header["facts"])
 
-    def discard(self, shelf: Shelf, key: str) -> None:
-        self.folder.discard(f"{shelf}/{key}")
+    def discard(self, kind: EntryKind, key: str) -> None:
+        """Remove an entry, if it exists."""
+        self.folder.discard(f"{kind}/{key}")
 
 
 @dataclass(frozen=True)
 class Entry:
-    shelf: Shelf
+    """One file of a store, as `raytab store list` shows it."""
+
+    shelf: EntryKind
     key: str
-    size: int
+    size: int  # in bytes
     age_days: float
-    content: str | None  # None if it is damaged, or still being written
+    content: str | None  # a few words on what it holds; None if it is damaged, or still being written
 
 
 def entries(store: Store) -> Iterator[Entry]:
-    for shelf in get_args(Shelf):
-        for file in store.folder.files(shelf):
-            if _OURS.fullmatch(file.base_name):
-                age = max(time.time() - file.mtime_ns / 1e9, 0) / 86_400
-                yield Entry(shelf, file.base_name, file.size, age, _content(store, shelf, file.base_name))
+    """Yield every entry of the store. Each is read in full, to find those that are damaged."""
+    for kind in get_args(EntryKind):
+        for file in store.folder.files(kind):
+            if _ENTRY_NAME.fullmatch(file.base_name):
+                age = max(time.time() - file.mtime_ns / 1e9, 0) / _SECONDS_PER_DAY
+                yield Entry(kind, file.base_name, file.size, age, _describe_content(store, kind, file.base_name))
 
 
-def _content(store: Store, shelf: Shelf, key: str) -> str | None:
-    if not (state := store.get(shelf, key)):
+def _describe_content(store: Store, kind: EntryKind, key: str) -> str | None:
+    state = store.get(kind, key)
+    if not state:
         return None
-    if shelf == "models":
+    if kind == "models":
         return state.facts["recipe"]["name"]
-    return f"{len(state.arrays['values']):,} rows" if shelf == "samples" else ""
+    if kind == "samples":
+        return f"{len(state.arrays['values']):,} rows"
+    return ""
 
 
 def prunable(entry: Entry, older_than_days: float | None) -> bool:
+    """Return whether `raytab store prune` removes the entry: it is old, damaged, or an abandoned write."""
     if older_than_days is not None and entry.age_days >= older_than_days:
         return True
     if entry.key.endswith(".partial"):

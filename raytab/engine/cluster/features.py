@@ -1,4 +1,4 @@
-"""Loss features through Ray Data. They are made next to the model and stay in the object store."""
+"""Probing diffusion models through Ray Data. The features stay in Ray's object store until an attack reads them."""
 
 import functools
 import logging
@@ -25,12 +25,14 @@ def _cached_denoiser(store: Store, key: str) -> Denoising:
 
 @dataclass(frozen=True)
 class _StoredBlock:
+    """A block of features in Ray's object store. Calling it fetches them."""
+
     ref: ray.ObjectRef
-    place: int
+    number: int  # among all the pipeline's blocks
 
     def __call__(self) -> np.ndarray:
         block: pa.Table = ray.get(self.ref)
-        if block["place"][0].as_py() != self.place or block["place"][-1].as_py() != self.place:
+        if block["number"][0].as_py() != self.number or block["number"][-1].as_py() != self.number:
             raise RunError("Ray Data returned feature blocks out of order")  # they would get wrong labels
         return block["features"].chunk(0).flatten().to_numpy().reshape(len(block), -1)
 
@@ -38,27 +40,32 @@ class _StoredBlock:
 def stream_features(
     probe: Probe, requests: Sequence[ProbeRequest], store: Store, cpus: int, gpus: float
 ) -> list[list[Block]]:
-    """One pipeline over all the models, with a task for each block of rows."""
+    """Apply `probe` to each request's model and rows, and return each request's blocks of features.
+
+    One pipeline covers all the models. Each block of rows is a task, which reserves `cpus` and `gpus`.
+    """
     # A stored model travels as its key, and so leaves its training rows behind.
     sources = [ray.put((model.key if isinstance(model, ModelSpec) else model, rows)) for model, rows in requests]
-    places = [(index, start) for index, (_, rows) in enumerate(requests) for start in range(0, len(rows), BLOCK_ROWS)]
+    # For each block: the index of its request, and its first row.
+    origins = [(index, start) for index, (_, rows) in enumerate(requests) for start in range(0, len(rows), BLOCK_ROWS)]
 
     def make_features(batch: dict[str, np.ndarray]) -> pa.Table:
-        place = int(batch["data"][0])
-        index, start = places[place]
+        number = int(batch["data"][0])
+        index, start = origins[number]
         model, rows = ray.get(sources[index])
         denoiser = _cached_denoiser(store, model) if isinstance(model, str) else model
         features = probe(denoiser, rows.take(slice(start, start + BLOCK_ROWS)))
         column = pa.FixedSizeListArray.from_arrays(features.ravel(), features.shape[1])
-        return pa.table({"place": np.full(len(features), place), "features": column})
+        return pa.table({"number": np.full(len(features), number), "features": column})
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # failures reach the caller as exceptions
-    pipeline = ray.data.from_arrow([pa.table({"data": [place]}) for place in range(len(places))])
+    pipeline = ray.data.from_arrow([pa.table({"data": [number]}) for number in range(len(origins))])
     pipeline.context.execution_options.preserve_order = True
     pipeline.context.enable_progress_bars = False
     pipeline.context.raise_original_map_exception = True
     refs = pipeline.map_batches(make_features, batch_size=1, num_cpus=cpus, num_gpus=gpus).materialize().to_arrow_refs()
+
     blocks: list[list[Block]] = [[] for _ in requests]
-    for place, (ref, (index, _)) in enumerate(zip(refs, places, strict=True)):
-        blocks[index].append(_StoredBlock(ref, place))
+    for number, (ref, (index, _)) in enumerate(zip(refs, origins, strict=True)):
+        blocks[index].append(_StoredBlock(ref, number))
     return blocks

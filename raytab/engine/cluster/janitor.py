@@ -11,20 +11,23 @@ import sys
 
 import psutil
 
-MARK = "RAYTAB_RAY_FOLDER"  # in the environment of every process of one embedded Ray
+MARK = "RAYTAB_RAY_FOLDER"  # an environment variable; every process of one embedded Ray has its folder there
 
 
-def _marked(folder: str, driver: int) -> list[psutil.Process]:
-    processes = psutil.process_iter(["environ"], ad_value={})
-    return [
-        p for p in processes if (p.info["environ"] or {}).get(MARK) == folder and p.pid not in (os.getpid(), driver)
-    ]
+def _marked_processes(folder: str, driver: int) -> list[psutil.Process]:
+    marked = []
+    for process in psutil.process_iter(["environ"], ad_value={}):
+        environment = process.info["environ"] or {}
+        if environment.get(MARK) == folder and process.pid not in (os.getpid(), driver):
+            marked.append(process)
+    return marked
 
 
 def main(folder: str) -> None:
+    """Wait for the driver to end, then end the processes of the Ray that uses `folder`, and remove it."""
     driver = os.getppid()
     sys.stdin.read()
-    stragglers = _marked(folder, driver)
+    stragglers = _marked_processes(folder, driver)
     for process in stragglers:
         with contextlib.suppress(psutil.Error):
             process.kill()

@@ -24,7 +24,7 @@ import joblib
 from raytab.engine.cluster import janitor
 from raytab.support.errors import RunError
 
-_QUIET = {
+_QUIET_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",  # some heads report even that statistics are off
     "RAY_ENABLE_AUTO_CONNECT": "0",
@@ -41,7 +41,7 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
 }
 # A private Ray feeds no dashboard, and prestarted workers lack our environment. Both would take CPU from trainers.
-_LEAN = {
+_LEAN_ENVIRONMENT = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
     "RAY_enable_worker_prestart": "0",
@@ -58,11 +58,16 @@ _embedded_running = threading.Lock()
 
 @contextlib.contextmanager
 def ray_runtime(address: str | None = None) -> Iterator[bool]:
-    """Ray for the length of a job; yields whether nodes might join it. A Ray that is running is left so."""
+    """Connect to Ray for the length of the block, and yield whether more nodes might join it.
+
+    With an `address` this joins that cluster, and without one it starts a private Ray. If the process is already
+    connected, that connection is used and left open.
+    """
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield not _embedded_running.locked()
         return
-    with changed_environment(_QUIET), _restoring_sigterm(), _joined(address) if address else _embedded():
+    connection = _joined(address) if address else _embedded()
+    with changed_environment(_QUIET_ENVIRONMENT), _restoring_sigterm(), connection:
         yield address is not None
 
 
@@ -71,7 +76,8 @@ def _joined(address: str) -> Iterator[None]:
     import ray
 
     try:
-        if (head := urlsplit(f"//{address}")).port:  # where nothing listens, Ray would try for many minutes
+        head = urlsplit(f"//{address}")
+        if head.port:  # where nothing listens, Ray would try for many minutes
             socket.create_connection((head.hostname, head.port), _CONNECT_SECONDS).close()
         _init(address=address, runtime_env={"env_vars": WORKER_ENVIRONMENT})
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
@@ -84,9 +90,10 @@ def _joined(address: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _embedded() -> Iterator[None]:
+    """Run a private Ray on this machine for the length of the block."""
     private = {
-        **_LEAN,
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        **_LEAN_ENVIRONMENT,
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this makes Ray listen on loopback only
         "SPT_NOENV": "1",  # or a process that sets its title overwrites its environment, and the janitor's mark
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
@@ -102,7 +109,8 @@ def _embedded() -> Iterator[None]:
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
         # Ray reads these when first imported, which the caller may have done already.
-        cluster_allowed, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        cluster_allowed = ray_constants.ENABLE_RAY_CLUSTER
+        ray_constants.ENABLE_RAY_CLUSTER = False
         AuthenticationTokenLoader.instance().reset_cache()
         try:
             # With this file in its home, the head does not ask which cloud it is on.
@@ -130,10 +138,10 @@ def _init(**options: Any) -> None:
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """An owner-only home for Ray's logs and spilled rows, which the janitor removes."""
-    fits = len(str(Path(tempfile.gettempdir(), _PREFIX))) + 8 <= _LONGEST_SCRATCH_PATH
-    folder = tempfile.mkdtemp(prefix=_PREFIX, dir=None if fits else "/tmp")
-    # In a session of its own, so that Ctrl-C does not reach it.
+    """Yield an owner-only folder for Ray's logs and spilled rows, and start the janitor that will remove it."""
+    length = len(str(Path(tempfile.gettempdir(), _PREFIX))) + 8  # mkdtemp adds eight characters
+    folder = tempfile.mkdtemp(prefix=_PREFIX, dir=None if length <= _LONGEST_SCRATCH_PATH else "/tmp")
+    # The janitor is in a session of its own, so that Ctrl-C does not reach it.
     with subprocess.Popen(
         [sys.executable, "-P", janitor.__file__, folder], stdin=subprocess.PIPE, start_new_session=True
     ):
@@ -142,6 +150,7 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextlib.contextmanager
 def changed_environment(changes: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of the block."""
     before = {name: os.environ.get(name) for name in changes}
     os.environ.update(changes)
     try:
@@ -156,7 +165,7 @@ def changed_environment(changes: Mapping[str, str]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _restoring_sigterm() -> Iterator[None]:
-    """Ray installs a handler of its own, and leaves it."""
+    """Put back the caller's SIGTERM handler afterwards. Ray installs one of its own, and leaves it."""
     handler = signal.getsignal(signal.SIGTERM)
     try:
         yield

@@ -1,4 +1,7 @@
-"""Trials on Ray Tune. They reserve no CPU, since their heavy work goes to the shared trainers and tasks."""
+"""Running a study's trials on Ray Tune.
+
+A trial reserves no CPU, since it sends its heavy work to the trainers and tasks that all trials share.
+"""
 
 import contextlib
 import io
@@ -16,19 +19,30 @@ from ray.tune.search.optuna import OptunaSearch
 from raytab.engine.cluster.nodes import this_node
 from raytab.support.errors import describe
 
-Outcome = dict[str, Any]  # JSON; has "error" if the trial failed, and "objective" in a search
-Trial = Callable[[dict[str, Any]], Outcome]
+TrialResult = dict[str, Any]  # JSON; it has "error" if the trial failed, and "objective" in a search
+Trial = Callable[[dict[str, Any]], TrialResult]  # called with a point of the grid or of the search space
+_FAILED_OBJECTIVE = -2  # below that of any trial that ended
+
+
+def objective_of(result: TrialResult) -> float:
+    """Return the value that a search maximises. A trial that failed ranks below all the others."""
+    return result.get("objective", _FAILED_OBJECTIVE)
 
 
 def run_grid(
     trial: Trial, points: Sequence[dict[str, Any]], concurrency: int, report: Callable[[int], None]
-) -> list[Outcome]:
-    """The outcome at each point, in order."""
+) -> list[TrialResult]:
+    """Call `trial` at each point, `concurrency` at a time, and return the results in the points' order.
+
+    `report` is called with the number of trials that have ended.
+    """
+    if not points:
+        return []
     space = {"index": tune.grid_search(list(range(len(points))))}
     config = tune.TuneConfig(max_concurrent_trials=concurrency, reuse_actors=True)
-    found = _tune(lambda chosen: trial(points[chosen["index"]]), space, config, report) if points else []
-    outcomes = {chosen["index"]: outcome for chosen, outcome in found}
-    return [outcomes[index] for index in range(len(points))]
+    ended = _tune(lambda chosen: trial(points[chosen["index"]]), space, config, report)
+    results = {chosen["index"]: result for chosen, result in ended}
+    return [results[index] for index in range(len(points))]
 
 
 def run_search(
@@ -37,8 +51,11 @@ def run_search(
     trials: int,
     seed: int,
     report: Callable[[int], None],
-) -> list[tuple[dict[str, Any], Outcome]]:
-    """Optuna maximises the objective one trial at a time, so that a rerun makes the same suggestions."""
+) -> list[tuple[dict[str, Any], TrialResult]]:
+    """Let Optuna maximise the objective of `trial` over `space`. Return each point tried, with its result.
+
+    Trials run one at a time, so that a rerun makes the same suggestions.
+    """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(trials // 3, 2))
     search = OptunaSearch(dict(space), metric="objective", mode="max", sampler=sampler)
@@ -46,9 +63,10 @@ def run_search(
     return _tune(trial, None, config, report)
 
 
-class _Counting(tune.Callback):
+class _CountEndedTrials(tune.Callback):
     def __init__(self, report: Callable[[int], None]) -> None:
-        self._report, self._ended = report, 0
+        self._report = report
+        self._ended = 0
 
     def on_trial_complete(self, *_: Any, **__: Any) -> None:
         self._ended += 1
@@ -62,31 +80,31 @@ class _Counting(tune.Callback):
 
 def _tune(
     trial: Trial, space: dict[str, Any] | None, config: tune.TuneConfig, report: Callable[[int], None]
-) -> list[tuple[dict[str, Any], Outcome]]:
-    shared = ray.put(trial)  # it holds the tables
+) -> list[tuple[dict[str, Any], TrialResult]]:
+    shared = ray.put(trial)  # it holds the tables, so it is sent only once
 
-    def cell(chosen: dict[str, Any]) -> dict[str, Any]:
+    def trainable(chosen: dict[str, Any]) -> dict[str, Any]:
         try:
-            outcome = ray.get(shared)(chosen)
-        except Exception as error:  # a failed cell is a finding, and the others go on
-            outcome = {"error": describe(error)}
-        return {"objective": outcome.get("objective", -2), "outcome": json.dumps(outcome)}
+            result = ray.get(shared)(chosen)
+        except Exception as error:  # a failure is recorded, and the other trials go on
+            result = {"error": describe(error)}
+        return {"objective": objective_of(result), "result_json": json.dumps(result)}
 
-    # Beside the driver: on a worker, a trial would hold up scaling down, and be lost with the node.
-    place = tune.PlacementGroupFactory([{"memory": 2**20}], bundle_label_selector=[{"ray.io/node-id": this_node()}])
+    # Trials run beside the driver. On a worker, one would hold up scaling down, and be lost with the node.
+    placement = tune.PlacementGroupFactory([{"memory": 2**20}], bundle_label_selector=[{"ray.io/node-id": this_node()}])
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     # Finished cells are in the store, so Tune's own records need not outlive the call.
     with tempfile.TemporaryDirectory(prefix="raytab-tune-") as folder, contextlib.redirect_stdout(io.StringIO()):
         results = tune.Tuner(
-            tune.with_resources(cell, place),
+            tune.with_resources(trainable, placement),
             param_space=space,
             tune_config=config,
-            run_config=tune.RunConfig(storage_path=folder, verbose=0, callbacks=[_Counting(report)]),
+            run_config=tune.RunConfig(storage_path=folder, verbose=0, callbacks=[_CountEndedTrials(report)]),
         ).fit()
-        return [(dict(results[i].config or {}), _outcome(results[i])) for i in range(len(results))]
+        return [(dict(results[i].config or {}), _trial_result(results[i])) for i in range(len(results))]
 
 
-def _outcome(result: tune.Result) -> Outcome:
-    if result.metrics and "outcome" in result.metrics:
-        return json.loads(result.metrics["outcome"])
+def _trial_result(result: tune.Result) -> TrialResult:
+    if result.metrics and "result_json" in result.metrics:
+        return json.loads(result.metrics["result_json"])
     return {"error": f"its process was lost ({type(result.error).__name__})"}

@@ -1,4 +1,4 @@
-"""Ray's Jobs API, with failures that name their remedy."""
+"""A client for Ray's Jobs API, whose errors say what to do about them."""
 
 import contextlib
 import logging
@@ -17,26 +17,32 @@ from ray.job_submission import JobSubmissionClient
 from raytab.engine.cluster.runtime import changed_environment
 from raytab.support.errors import InputError, RunError
 
-_SECONDS = (10, 120)  # to connect, and to answer
+_TIMEOUT_SECONDS = (10, 120)  # to connect, and to answer
 
 
 class UnreachableError(RunError):
-    """The cluster did not answer, and may yet."""
+    """The cluster did not answer. A later request may succeed."""
 
 
 class _Client(JobSubmissionClient):
     def _do_request(self, method: str, endpoint: str, **options: Any) -> requests.Response:
-        """Ray's own waits for ever, and tells one status from another only in the text of a RuntimeError."""
-        response = super()._do_request(method, endpoint, timeout=_SECONDS, **options)
-        if response.status_code in (502, 503, 504):  # a proxy's word that it cannot reach the head
+        """Add a timeout and tell HTTP statuses apart. Ray's client waits for ever, and raises one error for all."""
+        response = super()._do_request(method, endpoint, timeout=_TIMEOUT_SECONDS, **options)
+        if response.status_code in (502, 503, 504):  # from a proxy that cannot reach the head
             raise ConnectionError
-        if response.status_code == 404 and (job := re.match(r"/api/jobs/([^/]+)", endpoint)):
+        job = re.match(r"/api/jobs/([^/]+)", endpoint)
+        if response.status_code == 404 and job:
             raise RunError(f"the cluster has no job {job[1]}. A head forgets its jobs when it restarts.")
         return response
 
 
 @contextlib.contextmanager
 def jobs_client(address: str) -> Iterator[JobSubmissionClient]:
+    """Yield a client for the dashboard at `address`.
+
+    Within the block, a refused token becomes `InputError`, no answer becomes `UnreachableError`, and any other failed
+    request becomes `RunError`.
+    """
     if not re.fullmatch(r"https?://[^/@\s]+(/[^?#\s]*)?", address) or not urlsplit(address).hostname:
         raise InputError("the address must be the URL of Ray's dashboard, such as http://127.0.0.1:8265, with no login")
     logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
@@ -64,8 +70,11 @@ def jobs_client(address: str) -> Iterator[JobSubmissionClient]:
         raise RunError(f"the request to {address} failed: {error}") from None
 
 
-def start(address: str, job_id: str, module: str, folder: Path, metadata: dict[str, str]) -> None:
-    """Run a module of the staged `folder` on the head. A shell reads the command, so it holds nothing of the user's."""
+def start_job(address: str, job_id: str, module: str, folder: Path, metadata: dict[str, str]) -> None:
+    """Upload `folder`, and start `python -m module` in it on the head.
+
+    A shell reads that command, so it must hold nothing that came from the user.
+    """
     # The `worker_process_setup_hook` field would reach only the workers of the job, after it had started.
     hook = {WORKER_PROCESS_SETUP_HOOK_ENV_VAR: "raytab.engine.jobs.staging.prefer_rays_python"}
     with jobs_client(address) as client:

@@ -1,4 +1,7 @@
-"""What a submitted job takes to the cluster. Ray would upload a whole folder, with its `.env` and its tables."""
+"""The folder that a submitted job takes to the cluster.
+
+Ray uploads all of a working directory, with any `.env` and tables in it. So raytab makes one of just what is needed.
+"""
 
 import contextlib
 import os
@@ -9,18 +12,19 @@ from importlib.metadata import version
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[2]
-_SOURCES = ("[!.]*.py", "[!.]*.jinja", "py.typed")
+_SOURCE_PATTERNS = ("[!.]*.py", "[!.]*.jinja", "py.typed")
 
 
 @contextlib.contextmanager
 def staged(files: Mapping[str, str]) -> Iterator[Path]:
-    """A temporary folder of this package and `files`, which maps names to text."""
+    """Yield a temporary folder that holds raytab's source and `files`, which maps file names to their text."""
     contents = {name: text.encode() for name, text in files.items()}
-    for pattern in _SOURCES:
+    for pattern in _SOURCE_PATTERNS:
         contents |= {str(path.relative_to(_PACKAGE.parent)): path.read_bytes() for path in _PACKAGE.rglob(pattern)}
-    # Results and study keys carry the version, which must be this code's and not that of a raytab on the cluster.
-    own = version("raytab")
-    contents[f"raytab-{own}.dist-info/METADATA"] = f"Metadata-Version: 2.1\nName: raytab\nVersion: {own}\n".encode()
+    # Results carry the version, which must be this code's and not that of a raytab on the cluster.
+    own_version = version("raytab")
+    metadata = f"Metadata-Version: 2.1\nName: raytab\nVersion: {own_version}\n"
+    contents[f"raytab-{own_version}.dist-info/METADATA"] = metadata.encode()
     with tempfile.TemporaryDirectory(prefix="raytab-stage-") as folder:
         for name, content in contents.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
@@ -29,5 +33,8 @@ def staged(files: Mapping[str, str]) -> Iterator[Path]:
 
 
 def prefer_rays_python() -> None:
-    """Runs in the worker that starts a job, so that `python` is Ray's own even if its environment was not activated."""
+    """Put Ray's own `python` first on the PATH, in case its environment was not activated.
+
+    Ray calls this in the worker that starts a job.
+    """
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])

@@ -1,4 +1,8 @@
-"""What a machine sees at given paths. It runs on a cluster's head before each submission, so it imports little."""
+"""A script that prints a digest of each path that a job will read.
+
+It runs on the cluster's head before a submission, so that a missing or different table is refused at once. It uses
+only the standard library, to start quickly.
+"""
 
 import glob
 import hashlib
@@ -6,12 +10,12 @@ import json
 import os
 from pathlib import Path
 
-MANIFEST = "submission.json"  # staged beside the job: its ID, the paths to look at, and where it writes
-ANSWER = "raytab sees: "
+MANIFEST = "submission.json"  # staged beside the job: its ID, the paths to check, and where it writes
+ANSWER_PREFIX = "raytab sees: "  # marks the answer among the other lines of the log
 
 
 def digest_of(pattern: str) -> str | None:
-    """Of the file, or of all that the glob matches. None if there is none that can be read."""
+    """Return a digest of the file, or of all the files that the glob matches. Return None if none can be read."""
     names = [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH110, PTH207
     digests = []
     try:
@@ -24,4 +28,5 @@ def digest_of(pattern: str) -> str | None:
 
 
 if __name__ == "__main__":
-    print(ANSWER + json.dumps({path: digest_of(path) for path in json.loads(Path(MANIFEST).read_bytes())["paths"]}))
+    paths = json.loads(Path(MANIFEST).read_bytes())["paths"]
+    print(ANSWER_PREFIX + json.dumps({path: digest_of(path) for path in paths}))

@@ -76,7 +76,7 @@ def _run_cells(prepared: Prepared, cells: Sequence[Cell], lab: BaseLab, stage: s
     waiting, done = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in outcomes}, len(outcomes)
     lab.progress(stage, done, done + len(waiting))
     found = run_grid(
-        partial(_run_cell, prepared, lab.quietly()),
+        partial(_run_cell, prepared, lab.without_progress()),
         [{"cell": cell, "key": key} for key, cell in waiting.items()],
         prepared.study.design.concurrency,
         lambda ended: lab.progress(stage, done + ended, done + len(waiting)),
@@ -123,7 +123,7 @@ def _search(prepared: Prepared, search: Search, lab: BaseLab) -> StudyResult:
 
     study, seed = prepared.study, prepared.study.seeds[0]
     space = {key: _distribution(span) for key, span in search.space.items()}
-    trial = partial(_try_setting, prepared, search, lab.quietly())
+    trial = partial(_try_setting, prepared, search, lab.without_progress())
     tried = run_search(trial, space, search.trials, seed, lambda ended: lab.progress("Searching", ended, search.trials))
     cells, outcomes = [_searched(study, _changes(search, point), seed) for point, _ in tried], [o for _, o in tried]
     point, best = max(tried, key=lambda attempt: attempt[1].get("objective", -2))

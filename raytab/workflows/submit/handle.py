@@ -1,4 +1,4 @@
-"""A job that has been sent to a cluster."""
+"""Following a job that has been sent to a cluster, and fetching its result."""
 
 import re
 import time
@@ -12,15 +12,18 @@ from raytab.support.errors import InputError, RunError
 from raytab.support.folders import Folder, Location, discard_result
 
 OUT_KEY = "raytab_out"  # in the metadata that Ray keeps with the job
-_OUTAGE_SECONDS = 60  # for which `wait` bears with a cluster that does not answer
-State = Literal["pending", "running", "ended", "stopped", "lost"]
+_OUTAGE_SECONDS = 60  # how long `wait` tolerates a cluster that does not answer
+_OWN_EXIT_STATUSES = range(5)  # those that raytab ends with; any other means that the job was killed
+JobState = Literal["pending", "running", "ended", "stopped", "lost"]
 
 
 @dataclass(frozen=True)
 class SubmissionStatus:
+    """Where a submitted job stands. `raytab job status` prints these fields as JSON."""
+
     id: str
     address: str
-    state: State
+    state: JobState
     exit_status: int | None  # None until it is over; 1 if it was stopped or lost
     out: str
 
@@ -37,51 +40,64 @@ class Submission:
             raise InputError(f"'{self.id}' is not an ID that `raytab submit` gave")
 
     def status(self) -> SubmissionStatus:
+        """Ask the cluster for the job's state, and for its exit status if it has one."""
         with jobs_client(self.address) as client:
             job = client.get_job_info(self.id)
-        state: State
+        state: JobState
         if not job.status.is_terminal():
-            state, exit_status = "pending" if job.status == "PENDING" else "running", None
-        elif job.status != "STOPPED" and job.driver_exit_code in range(5):
-            state, exit_status = "ended", job.driver_exit_code
+            state = "pending" if job.status == "PENDING" else "running"
+            exit_status = None
+        elif job.status != "STOPPED" and job.driver_exit_code in _OWN_EXIT_STATUSES:
+            state = "ended"
+            exit_status = job.driver_exit_code
         else:
-            state, exit_status = "stopped" if job.status == "STOPPED" else "lost", 1
-        return SubmissionStatus(self.id, self.address, state, exit_status, (job.metadata or {}).get(OUT_KEY, ""))
+            state = "stopped" if job.status == "STOPPED" else "lost"
+            exit_status = 1
+        out = (job.metadata or {}).get(OUT_KEY, "")
+        return SubmissionStatus(self.id, self.address, state, exit_status, out)
 
     def logs(self) -> str:
-        """All that the job has printed, and Ray's account of it if it ended without an exit status."""
+        """Return all that the job has printed, with Ray's own message if it ended without an exit status."""
         with jobs_client(self.address) as client:
             job = client.get_job_info(self.id)
             printed = client.get_job_logs(self.id)
-        return f"{printed}{job.message}\n" if job.status == "FAILED" and job.driver_exit_code is None else printed
+        if job.status == "FAILED" and job.driver_exit_code is None:
+            return f"{printed}{job.message}\n"
+        return printed
 
     def wait(self, timeout: float | None = None, *, on_line: Callable[[str], object] | None = None) -> int:
-        """The job's exit status, once it has one. `on_line` is given each line of its log.
+        """Wait for the job to end, and return its exit status. `on_line` is called with each line of its log.
 
         After `timeout` seconds this raises `TimeoutError`, and the job goes on.
         """
-        began = answered = time.monotonic()
-        shown = 0
+        began = time.monotonic()
+        last_answer = None
+        lines_shown = 0
         while True:
             try:
                 exit_status = self.status().exit_status  # first, so that the last reading of the log is whole
                 if on_line:
-                    *lines, unfinished = self.logs().split("\n")
-                    if unfinished and exit_status is not None:
-                        lines.append(unfinished)
-                    for line in lines[shown:]:
+                    lines = self._log_lines(ended=exit_status is not None)
+                    for line in lines[lines_shown:]:
                         on_line(line)
-                    shown = max(shown, len(lines))
+                    lines_shown = max(lines_shown, len(lines))
                 if exit_status is not None:
                     return exit_status
-                answered = time.monotonic()
+                last_answer = time.monotonic()
             except UnreachableError as error:
-                if answered == began or time.monotonic() - answered > _OUTAGE_SECONDS:
+                if last_answer is None or time.monotonic() - last_answer > _OUTAGE_SECONDS:
                     raise RunError(f"{error} The job {self.id} may still be running.") from None
             waited = time.monotonic() - began
             if timeout is not None and waited >= timeout:
                 raise TimeoutError(f"the job {self.id} has not ended after {timeout:g} s")
             time.sleep(min(0.2 + waited / 50, 5))
+
+    def _log_lines(self, ended: bool) -> list[str]:
+        """Return the lines of the log. One with no newline yet is held back until the job has ended."""
+        *lines, unfinished = self.logs().split("\n")
+        if unfinished and ended:
+            lines.append(unfinished)
+        return lines
 
     def stop(self) -> None:
         """End the job, and return when it has ended. Its finished models and checkpoints stay in the store."""
@@ -90,27 +106,34 @@ class Submission:
         self.wait()
 
     def fetch(self, out: Location) -> Path:
-        """Copy this job's result files and report to the local folder `out`."""
+        """Copy the job's result files and report to the local folder `out`, and return that folder.
+
+        Raises `RunError` if the job has not ended, or if this machine sees no result.
+        """
         status = self.status()
         if status.state != "ended":
             raise RunError(f"the job {self.id} is {status.state}, so it has no result")
-        if not copy_result(Folder.at(status.out), self.id, Folder.at(Path(out))):
-            own = own_folder(Folder.at(status.out), self.id)
+        job_out = Folder.at(status.out)
+        if copy_result(job_out, self.id, Folder.at(Path(out))):
+            return Path(out)
+        if status.exit_status in (1, 2):  # it failed, or its input was bad
             raise RunError(
                 f"the job {self.id} ended with status {status.exit_status} and left no result here. Its log says why."
-                if status.exit_status in (1, 2)
-                else f"this machine sees no result in {own}. Copy it from the cluster, or submit with --out s3://..."
             )
-        return Path(out)
+        own = own_folder(job_out, self.id)
+        raise RunError(f"this machine sees no result in {own}. Copy it from the cluster, or submit with --out s3://...")
 
 
 def own_folder(out: Folder, job_id: str) -> Folder:
-    """Only that job ever writes here, so what is found here is neither stale nor another's."""
+    """Return the folder under `out` that only this job writes to, so that a result there is never stale."""
     return out / "jobs" / job_id
 
 
 def copy_result(out: Folder, job_id: str, destination: Folder) -> bool:
-    """Whether the job left a result to copy. `result.json` comes last, so its presence means that the rest is whole."""
+    """Copy the files of a job's own folder to `destination`, and return whether there was a result to copy.
+
+    `result.json` is written last, so wherever it is present the other files are whole.
+    """
     own = own_folder(out, job_id)
     names = [file.base_name for file in (out / "jobs").files(job_id)]
     if "result.json" not in names:

@@ -1,4 +1,4 @@
-"""A job made to mean the same on a cluster, where the working directory is a temporary folder."""
+"""Making a job's paths mean the same on a cluster, where the working directory is a temporary folder."""
 
 import copy
 import glob
@@ -20,8 +20,11 @@ from raytab.workflows.settings import RunJob
 from raytab.workflows.study.design import Study
 
 
-def anchored(location: Location) -> str:
-    """A URI or an absolute path. Links are kept, since the cluster may reach a mount by the link alone."""
+def absolute_location(location: Location) -> str:
+    """Return `location` as a URI or an absolute path, and refuse a URI that holds a password.
+
+    Symbolic links are not resolved, since the cluster may reach a mount by the link alone.
+    """
     text = os.fspath(location).removeprefix("file://")
     if not is_uri(text):
         return str(Path(text).expanduser().absolute())
@@ -30,29 +33,34 @@ def anchored(location: Location) -> str:
     return text
 
 
-def portable(job: dict[str, Any]) -> dict[str, Any]:
-    """The job with its tables' paths anchored, and a recipe file read in."""
+def portable_job(job: dict[str, Any]) -> dict[str, Any]:
+    """Return a copy of the job in which the tables' paths are absolute, and a recipe file has been read in."""
     job = copy.deepcopy(job)
     study = _section(job, "study")
     datasets = {} if study.get("folder") else _section(study, "datasets")
-    places = [(_section(job, "data"), "path"), (study, "folder"), *((_section(datasets, n), "path") for n in datasets)]
-    for section, key in places:
+    path_settings = [(_section(job, "data"), "path"), (study, "folder")]
+    path_settings += [(_section(datasets, name), "path") for name in datasets]
+    for section, key in path_settings:
         if section.get(key) and isinstance(section[key], str | os.PathLike):
-            section[key] = anchored(section[key])
+            section[key] = absolute_location(section[key])
     recipe = job.get("generator")
     if isinstance(recipe, str | os.PathLike) and is_settings_file(recipe):
         job["generator"] = read_yaml(Path(recipe))
     return job
 
 
-def checked_tables(job: dict[str, Any]) -> list[str]:
-    """Validate a portable job as far as can be without its data. Returns the paths and globs that it will read."""
+def check_job(job: dict[str, Any]) -> list[str]:
+    """Validate a portable job as far as is possible without its data.
+
+    Return the paths and globs of the tables that it will read, other than URIs.
+    """
     folder = _section(job, "study").get("folder")
     tables = [f"{glob.escape(folder)}/[!.]*"] if isinstance(folder, str) else []
     for run in _runs(job):
-        select_attacks(run.attacks, run.attack_settings, get_args(Need))
-        if path := run.data.path:
-            tables.append(anchored(path) if is_uri(path) else posixpath.join(folder or "", path))
+        select_attacks(run.attacks, run.attack_settings, get_args(Need))  # refuses unknown names and settings
+        path = run.data.path
+        if path:
+            tables.append(absolute_location(path) if is_uri(path) else posixpath.join(folder or "", path))
         elif not (folder or run.data.openml):
             raise InputError("data.path is not set. Give a file, a glob or a URI: --set data.path=FILE")
         for recipe in (run.generator, run.shadows.recipe(run.generator)):
@@ -64,10 +72,11 @@ def checked_tables(job: dict[str, Any]) -> list[str]:
 
 
 def _runs(job: dict[str, Any]) -> Iterator[RunJob]:
+    """Yield the job itself if it is a run, or the run of each cell if it is a study."""
     if "study" not in job:
         yield RunJob.parse(job)
         return
-    if isinstance(_section(job, "study").get("folder"), str):  # which perhaps only the cluster can list
+    if isinstance(_section(job, "study").get("folder"), str):  # it may be that only the cluster can list it
         job = merge(job, {"study.folder": None, "data.path": None})
     yield from (cell.job for cell in Study.parse(job).cells())
 
@@ -79,5 +88,6 @@ def _refuse_relative(*paths: Location) -> None:
 
 
 def _section(settings: dict[str, Any], key: str) -> dict[str, Any]:
-    """Empty if it is missing or malformed; validation reports the latter."""
-    return found if isinstance(found := settings.get(key), dict) else {}
+    """Return a section of the settings, or an empty one if it is missing or malformed. Validation reports that."""
+    section = settings.get(key)
+    return section if isinstance(section, dict) else {}

@@ -11,16 +11,16 @@ from typing import Any
 import yaml
 
 from raytab.engine.jobs import visible_paths
-from raytab.engine.jobs.client import jobs_client, start
+from raytab.engine.jobs.client import jobs_client, start_job
 from raytab.engine.jobs.staging import staged
 from raytab.support.errors import InputError, RunError
 from raytab.support.files import default_out, private_folder
 from raytab.support.folders import Location, is_uri
 from raytab.workflows.settings import JobSource, read_job
 from raytab.workflows.submit.handle import OUT_KEY, Submission
-from raytab.workflows.submit.job_paths import anchored, checked_tables, portable
+from raytab.workflows.submit.job_paths import absolute_location, check_job, portable_job
 
-_SHARE_IT = "on a file system that the cluster mounts, by the path that it has there, or in a bucket (s3://...)"
+_WHERE_TO_SHARE = "on a file system that the cluster mounts, by the path that it has there, or in a bucket (s3://...)"
 
 
 def submit(
@@ -32,69 +32,85 @@ def submit(
     out: Location | None = None,
     store: Location | None = None,
 ) -> Submission:
-    """Start a run, or a study if the job has that section, on the cluster whose dashboard is at `address`.
+    """Start a run on a cluster, or a study if the job has that section, and return a handle on it without waiting.
+
+    `job` is a job file, or its content as a mapping. `address` is the URL of the cluster's dashboard. `settings`
+    takes the keys that `--set` does. The cluster writes results to `out`, and keeps models in `store`.
 
     Only raytab and the job are sent. The data, `out` and `store` must be URIs, or paths that the cluster mounts.
+    Raises `InputError` if the job is invalid or the cluster does not see those paths.
     """
-    content = portable(read_job(job, settings or {}, seed))
-    tables = checked_tables(content)
+    content = portable_job(read_job(job, settings or {}, seed))
+    tables = check_job(content)
     try:
         text = yaml.safe_dump(content, sort_keys=False)  # a factor's first level is its baseline
     except yaml.YAMLError:
         raise InputError("a submitted job can hold only text, numbers, dates, lists and mappings") from None
-    out = default_out("job" if isinstance(job, Mapping) else job) if out is None else out
+    if out is None:
+        out = default_out("job" if isinstance(job, Mapping) else job)
     submission = Submission(address, f"raytab-{secrets.token_hex(8)}")
-    order = {
+    manifest = {
         "id": submission.id,
         "command": "study" if "study" in content else "run",
-        "out": anchored(out),
-        "store": None if store is None else anchored(store),
+        "out": absolute_location(out),
+        "store": None if store is None else absolute_location(store),
     }
     with (
-        _marked({"--out": out, "--store": store}) as marks,
-        staged({"job.yaml": text, visible_paths.MANIFEST: json.dumps(order | {"paths": [*tables, *marks]})}) as folder,
+        _marker_files({"--out": out, "--store": store}) as markers,
+        staged(
+            {"job.yaml": text, visible_paths.MANIFEST: json.dumps(manifest | {"paths": [*tables, *markers]})}
+        ) as folder,
     ):
-        if tables or marks:
-            _refuse_unseen(_seen_by_head(submission, folder), tables, marks)
-        start(address, submission.id, "raytab.cli.driver", folder, {OUT_KEY: anchored(out)})
+        if tables or markers:
+            _refuse_unshared(_digests_on_head(submission, folder), tables, markers)
+        start_job(address, submission.id, "raytab.cli.driver", folder, {OUT_KEY: absolute_location(out)})
     return submission
 
 
 @contextlib.contextmanager
-def _marked(folders: Mapping[str, Location | None]) -> Iterator[dict[str, str]]:
-    """A file in each folder with a relative path. Such a path means this machine's folder, so the head must see it."""
+def _marker_files(folders: Mapping[str, Location | None]) -> Iterator[dict[str, str]]:
+    """Put a temporary file in each folder that has a relative path, and yield each file's path with its option.
+
+    A relative path means a folder of this machine's. If the head sees the file, it shares that folder.
+    """
     with contextlib.ExitStack() as stack:
-        marks = {}
+        markers = {}
         for option, folder in folders.items():
             if folder is not None and not is_uri(folder) and not Path(folder).is_absolute():
-                here = private_folder(Path(anchored(folder)))
-                marks[stack.enter_context(tempfile.NamedTemporaryFile(dir=here, prefix=".raytab-")).name] = option
-        yield marks
+                here = private_folder(Path(absolute_location(folder)))
+                marker = stack.enter_context(tempfile.NamedTemporaryFile(dir=here, prefix=".raytab-"))
+                markers[marker.name] = option
+        yield markers
 
 
-def _seen_by_head(submission: Submission, folder: Path) -> dict[str, str | None]:
-    """The Jobs API has no way to look at a file, so a short job does."""
-    look = Submission(submission.address, f"{submission.id}-look")
-    start(look.address, look.id, visible_paths.__name__, folder, {})
-    look.wait()
-    log = look.logs()
-    with jobs_client(look.address) as client:
-        client.delete_job(look.id)
-    _, answered, answer = log.rpartition(visible_paths.ANSWER)
+def _digests_on_head(submission: Submission, folder: Path) -> dict[str, str | None]:
+    """Return the head's digest of each path in the manifest. The Jobs API cannot read a file, so a short job does."""
+    check = Submission(submission.address, f"{submission.id}-look")
+    start_job(check.address, check.id, visible_paths.__name__, folder, {})
+    check.wait()
+    log = check.logs()
+    with jobs_client(check.address) as client:
+        client.delete_job(check.id)
+    _, answered, answer = log.rpartition(visible_paths.ANSWER_PREFIX)
     if not answered:
         raise RunError(f"the head could not run a job, so nothing was submitted. Its log:\n{log}")
     return json.loads(answer.partition("\n")[0])
 
 
-def _refuse_unseen(seen: Mapping[str, str | None], tables: list[str], marks: Mapping[str, str]) -> None:
+def _refuse_unshared(on_head: Mapping[str, str | None], tables: list[str], markers: Mapping[str, str]) -> None:
+    """Raise `InputError` unless the head sees every marker, and sees each table as this machine does."""
     for table in tables:
         here = visible_paths.digest_of(table)
-        if seen[table] is None and here is None:
+        if on_head[table] is None and here is None:
             raise InputError(f"{table}: no such file, here or on the cluster")
-        if seen[table] is None:
-            raise InputError(f"the cluster cannot read {table}, and data is never sent with a job. Put it {_SHARE_IT}.")
-        if here not in (None, seen[table]):
+        if on_head[table] is None:
+            raise InputError(
+                f"the cluster cannot read {table}, and data is never sent with a job. Put it {_WHERE_TO_SHARE}."
+            )
+        if here not in (None, on_head[table]):
             raise InputError(f"{table} is not the same here and on the cluster. Bring one up to date, or rename it.")
-    for mark, option in marks.items():
-        if seen[mark] is None:
-            raise InputError(f"the cluster does not share {Path(mark).parent}. Give {option} a folder {_SHARE_IT}.")
+    for marker, option in markers.items():
+        if on_head[marker] is None:
+            raise InputError(
+                f"the cluster does not share {Path(marker).parent}. Give {option} a folder {_WHERE_TO_SHARE}."
+            )

@@ -1,4 +1,4 @@
-"""The coordinator on a real, embedded Ray, with jobs that only say when they ran."""
+"""The coordinator on a real, embedded Ray, with tasks that only say when they ran."""
 
 import time
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 import ray
 
-from raytab.engine.cluster.trainers import Coordinator, Job
+from raytab.engine.cluster.trainers import BuildTask, Coordinator
 
 pytestmark = pytest.mark.usefixtures("embedded_ray")
 
@@ -16,10 +16,9 @@ def failures_of(waits_for, log, **trainer_options):
         with log.open("a") as lines:
             print(key, file=lines)
 
-    coordinator = Coordinator.remote(trainer_options, max_trainers=1, linger_seconds=1)
-    ray.get(
-        coordinator.submit.remote([Job(key, after, ray.put(partial(work, key))) for key, after in waits_for.items()])
-    )
+    coordinator = Coordinator.remote(trainer_options, max_trainers=1, idle_seconds=1)
+    tasks = [BuildTask(key, inputs, ray.put(partial(work, key))) for key, inputs in waits_for.items()]
+    ray.get(coordinator.submit.remote(tasks))
     deadline = time.monotonic() + 180
     while not (status := ray.get(coordinator.status.remote(list(waits_for))))[2]:
         assert time.monotonic() < deadline
@@ -28,8 +27,8 @@ def failures_of(waits_for, log, **trainer_options):
 
 
 def test_the_longest_chain_starts_first(tmp_path):
-    jobs = {"lone": [], "short": [], "short2": ["short"], "long": [], "long2": ["long"], "long3": ["long2"]}
-    assert failures_of(jobs, tmp_path / "log") == {}
+    tasks = {"lone": [], "short": [], "short2": ["short"], "long": [], "long2": ["long"], "long3": ["long2"]}
+    assert failures_of(tasks, tmp_path / "log") == {}
     assert (tmp_path / "log").read_text().split() == ["long", "short", "long2", "lone", "short2", "long3"]
 
 
