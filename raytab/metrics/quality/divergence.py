@@ -10,20 +10,25 @@ from raytab.support.settings import Record
 from raytab.tables import Table
 
 _PERMUTATIONS = 1000
-_ALPHA = 0.05
+_ALPHA = 0.05  # the level at which a column's marginals count as different
 
 
 class Divergence(Record):
+    """Three measures of how the attacker's rows differ from the target's. Lower means more alike."""
+
     correlation_difference: float
     mutual_information_difference: float  # among categorical columns
     differing_columns: float  # the share whose marginals differ significantly
 
 
 def measure_divergence(target: Table, attacker: Table, seed: int) -> Divergence:
-    """On equally many rows of each, which must be in random order."""
+    """Compare equally many of the first rows of each table. The tables must be in random order."""
     equal = slice(min(len(target), len(attacker)))
-    target, attacker, categorical = target.take(equal), attacker.take(equal), target.schema.categorical
-    rng, p_values = derive_rng(seed, "divergence"), []
+    target = target.take(equal)
+    attacker = attacker.take(equal)
+    categorical = target.schema.categorical
+    rng = derive_rng(seed, "divergence")
+    p_values = []
     for is_category, a, b in zip(categorical, target.values.T, attacker.values.T, strict=True):
         if is_category:
             p_values.append(_total_variation_p_value(a.astype(int), b.astype(int), rng))
@@ -39,7 +44,10 @@ def measure_divergence(target: Table, attacker: Table, seed: int) -> Divergence:
 
 
 def _total_variation_p_value(a: np.ndarray, b: np.ndarray, rng: np.random.Generator) -> float:
-    """Permuting the pooled rows draws one side's counts from a hypergeometric distribution."""
+    """Return the p-value of a permutation test on the total variation between two equal samples of codes.
+
+    Permuting the pooled rows is the same as drawing one side's counts from a hypergeometric distribution.
+    """
     pooled = np.bincount(np.concatenate([a, b]))
     permuted = rng.multivariate_hypergeometric(pooled, len(a), _PERMUTATIONS)
     observed = np.bincount(a, minlength=len(pooled))

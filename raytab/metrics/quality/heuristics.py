@@ -1,75 +1,101 @@
-"""Distance heuristics (Shafieinejad et al., 2026, Appendix E). They are shown, and never decide a verdict."""
+"""The distance heuristics that are often used as privacy measures (Shafieinejad et al., 2026, Appendix E).
+
+They are shown beside the attacks, and never decide a verdict.
+"""
+
+from typing import Any
 
 import numpy as np
 from scipy.stats import entropy
 
+from raytab.metrics.quality.fidelity import value_range
 from raytab.support.settings import Record
 from raytab.tables import Table
 from raytab.tables.geometry.embedding import Embedding
 from raytab.tables.geometry.search import any_in_box, nearest
 
-QUERIES = 5000
-SAFE_MARGIN = 0.05
+QUERIES = 5000  # the most rows over which a heuristic is averaged
+_SAFE_MARGIN = 0.05
+
+
+def looks_safe(value: Any, baseline: Any) -> Any:
+    """Return whether a heuristic is near enough its baseline to be read as safe. It takes numbers or arrays."""
+    return value - baseline < _SAFE_MARGIN
 
 
 class Heuristic(Record):
-    """Higher means riskier. `baseline` is what no leak would give: the ideal for DCR, else the holdout's."""
+    """A heuristic's value, for which higher is riskier, and the value that no leak would give.
+
+    For DCR, `baseline` is the ideal share. For the others, it is the same figure measured on the holdout.
+    """
 
     value: float
     baseline: float
 
     @property
     def looks_safe(self) -> bool:
-        return self.value - self.baseline < SAFE_MARGIN
+        return looks_safe(self.value, self.baseline)
 
 
 def privacy_heuristics(train: Table, holdout: Table, synthetic: Table) -> dict[str, Heuristic]:
-    """Averaged over the first `QUERIES` rows, so the tables must be in random order."""
+    """Return DCR, NNDR, the hitting rate and EIR, by name.
+
+    Each is averaged over the first `QUERIES` rows, so the tables must be in random order.
+    """
     real = Table.concat([train, holdout])
     embed = Embedding.fit(real, "range")
-    inside, outside, released = embed(train), embed(holdout), embed(synthetic)
-    size = min(len(train), len(holdout))  # these two depend on how dense the real table is
+    train_points = embed(train)
+    holdout_points = embed(holdout)
+    synthetic_points = embed(synthetic)
+    queries = synthetic_points[:QUERIES]
+    size = min(len(train), len(holdout))  # NNDR and EIR depend on how dense the real table is
     weights = _inverse_entropy(embed, real)
     return {
-        "dcr": Heuristic(value=closer_share(released[:QUERIES], inside, outside), baseline=len(train) / len(real)),
+        "dcr": Heuristic(value=closer_share(queries, train_points, holdout_points), baseline=len(train) / len(real)),
         "nndr": Heuristic(
-            value=1 - distance_ratio(released[:QUERIES], inside[:size]),
-            baseline=1 - distance_ratio(released[:QUERIES], outside[:size]),
+            value=1 - distance_ratio(queries, train_points[:size]),
+            baseline=1 - distance_ratio(queries, holdout_points[:size]),
         ),
         "hitting_rate": Heuristic(value=hitting_rate(train, synthetic), baseline=hitting_rate(holdout, synthetic)),
         "eir": Heuristic(
-            value=identifiability(inside[:size] * weights, released * weights),
-            baseline=identifiability(outside[:size] * weights, released * weights),
+            value=identifiability(train_points[:size] * weights, synthetic_points * weights),
+            baseline=identifiability(holdout_points[:size] * weights, synthetic_points * weights),
         ),
     }
 
 
 def closer_share(synthetic: np.ndarray, train: np.ndarray, holdout: np.ndarray) -> float:
-    """DCR: the share of synthetic rows that are nearer a training row than a holdout row."""
-    inside, outside = (nearest(synthetic, rows, 1).distance[:, 0] for rows in (train, holdout))
-    return float(np.where(np.isclose(inside, outside, rtol=1e-5, atol=0), 0.5, inside < outside).mean())
+    """Return DCR (distance to closest record): the share of synthetic rows nearer a training than a holdout row."""
+    to_train = nearest(synthetic, train, 1).distance[:, 0]
+    to_holdout = nearest(synthetic, holdout, 1).distance[:, 0]
+    tied = np.isclose(to_train, to_holdout, rtol=1e-5, atol=0)
+    return float(np.where(tied, 0.5, to_train < to_holdout).mean())
 
 
 def distance_ratio(synthetic: np.ndarray, real: np.ndarray) -> float:
-    """NNDR: the mean of nearest ÷ second nearest."""
+    """Return NNDR (nearest neighbour distance ratio): the mean of the nearest real row's distance ÷ the second's."""
     first, second = nearest(synthetic, real, 2).distance.T
     return float(np.mean(first / np.maximum(second, 1e-16)))
 
 
 def hitting_rate(real: Table, synthetic: Table) -> float:
-    """The share of real rows that a synthetic row matches in all categories and 1/30 of each numeric range."""
-    low, high = np.nan_to_num([np.fmin.reduce(real.values), np.fmax.reduce(real.values)])
+    """Return the share of real rows that a synthetic row matches in every category and to 1/30 of each range."""
+    low, high = value_range(real.values)
     tolerance = np.where(real.schema.categorical, 0.5, np.maximum((high - low) / 30, 1e-9))
-    rows, released = (np.nan_to_num((table.values - low) / tolerance, nan=-1e6) for table in (real, synthetic))
-    return float(any_in_box(rows[:QUERIES], released).mean())
+    # In units of the tolerance, a match is a point in a unit box. A missing number matches only another.
+    real_points = np.nan_to_num((real.values - low) / tolerance, nan=-1e6)
+    synthetic_points = np.nan_to_num((synthetic.values - low) / tolerance, nan=-1e6)
+    return float(any_in_box(real_points[:QUERIES], synthetic_points).mean())
 
 
 def identifiability(real: np.ndarray, synthetic: np.ndarray) -> float:
-    """EIR: the share of real rows that are nearer a synthetic row than any other real row."""
-    to_real = nearest(real[:QUERIES], real, 2).distance[:, 1]
-    return float(np.mean(nearest(real[:QUERIES], synthetic, 1).distance[:, 0] < to_real))
+    """Return EIR (ε-identifiability risk): the share of real rows nearer a synthetic row than any other real row."""
+    to_real = nearest(real[:QUERIES], real, 2).distance[:, 1]  # the nearest is the row itself
+    to_synthetic = nearest(real[:QUERIES], synthetic, 1).distance[:, 0]
+    return float(np.mean(to_synthetic < to_real))
 
 
 def _inverse_entropy(embed: Embedding, real: Table) -> np.ndarray:
+    """Return EIR's weight for each embedded dimension: one over the entropy of its column."""
     entropies = np.array([entropy(np.unique(values, return_counts=True)[1]) for values in real.values.T])
     return np.repeat(1 / np.maximum(entropies, 0.01), embed.widths).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Fidelity and utility together, on samples small enough that they never dominate an audit."""
+"""Fidelity and utility together, measured on samples small enough that they take little of an audit's time."""
 
 import numpy as np
 
@@ -9,26 +9,26 @@ from raytab.tables import Schema, Table
 from raytab.tables.io.files import name_key
 
 _FIDELITY_ROWS = 20_000
-_PAIR_CELLS = 40_000_000  # rows × column pairs
+_MAX_PAIR_VALUES = 40_000_000  # rows × pairs of columns, so that a wide table gets fewer rows
 _UTILITY_ROWS = 3000
-EFFICACY_COLUMNS = 16
+EFFICACY_COLUMNS = 16  # the most columns that are each predicted from the rest
 
 
 class Quality(Record):
-    """None where the table has no column of the kind that a figure needs."""
+    """The fidelity and utility of a synthetic table. A figure is None if the table has no column that suits it."""
 
-    shape: float
+    shape: float  # 1 minus the mean distance between marginals
     pair_trends: float | None
-    ks: float | None
-    tvd: float | None
+    ks: float | None  # the mean over numeric columns
+    tvd: float | None  # the mean over categorical columns
     correlation_difference: float
     mutual_information_difference: float
     alpha_precision: float
     beta_recall: float
-    delta_r2: float | None
-    delta_f1: float | None
-    efficacy: dict[str, float]  # by column: synthetic minus real
-    target: str
+    delta_r2: float | None  # the mean efficacy of numeric columns
+    delta_f1: float | None  # the mean efficacy of categorical columns
+    efficacy: dict[str, float]  # by column: the score from synthetic rows minus that from real ones
+    target: str  # the column that the downstream classifiers predict
     downstream_auc: dict[str, float]  # by classifier
     downstream_auc_real: dict[str, float]
     fidelity_rows: int
@@ -36,30 +36,42 @@ class Quality(Record):
 
 
 def target_column(schema: Schema, name: str | None, key: str = "target_column") -> int:
-    """The column that downstream classifiers predict: the last, unless one is named."""
+    """Return the index of the column called `name`, or of the last column if `name` is None.
+
+    `key` is the setting that an error message blames for an unknown name.
+    """
     keys = list(map(name_key, schema.names))
-    if name is not None and name_key(name) not in keys:
+    if name is None:
+        return len(keys) - 1
+    if name_key(name) not in keys:
         raise InputError(f"{key}: " + unknown("column", name, schema.names))
-    return len(keys) - 1 if name is None else keys.index(name_key(name))
+    return keys.index(name_key(name))
 
 
 def measure_quality(train: Table, holdout: Table, synthetic: Table, target: int, seed: int) -> Quality:
-    """The first rows serve as samples, so the tables must be in random order."""
-    schema, width = train.schema, len(train.schema.features)
+    """Measure how well `synthetic` resembles `train`, and how well models that learn from it do on `holdout`.
+
+    `target` is the index of the column to predict. The first rows serve as samples, so the tables must be in random
+    order.
+    """
+    schema = train.schema
+    width = len(schema.features)
     distances = fidelity.column_distances(train, synthetic)
-    rows = int(np.clip(2 * _PAIR_CELLS // width**2, 500, _FIDELITY_ROWS))
-    real, released = train.take(slice(rows)), synthetic.take(slice(rows))
-    equal = slice(min(len(real), len(released)))  # these figures depend on the row count
+    fidelity_rows = int(np.clip(2 * _MAX_PAIR_VALUES // width**2, 500, _FIDELITY_ROWS))
+    real = train.take(slice(fidelity_rows))
+    released = synthetic.take(slice(fidelity_rows))
+    equal = slice(min(len(real), len(released)))  # for the figures that depend on the row count
     alpha, beta = fidelity.alpha_precision_beta_recall(real.take(equal), released.take(equal))
 
-    few = [table.take(slice(_UTILITY_ROWS)) for table in (train, holdout, synthetic)]
-    predictable = np.unique(np.linspace(0, width - 1, EFFICACY_COLUMNS if width > 1 else 0).round().astype(int))
-    gains = {
-        j: gain for j in predictable if (gain := utility.column_efficacy(few[0], few[1], few[2], j, seed)) is not None
-    }
-    from_real, from_synthetic = (
-        utility.downstream_auc(few[0], few[1], source, target, seed) if width > 1 else {} for source in few[::2]
-    )
+    train, holdout, synthetic = (table.take(slice(_UTILITY_ROWS)) for table in (train, holdout, synthetic))
+    efficacy: dict[int, float] = {}
+    from_real: dict[str, float] = {}
+    from_synthetic: dict[str, float] = {}
+    if width > 1:  # a lone column has nothing to be predicted from
+        efficacy = _efficacy_by_column(train, holdout, synthetic, seed)
+        from_real = utility.downstream_auc(train, holdout, train, target, seed)
+        from_synthetic = utility.downstream_auc(train, holdout, synthetic, target, seed)
+
     return Quality(
         shape=1 - distances.mean(),
         pair_trends=fidelity.pair_trend_similarity(real, released),
@@ -71,15 +83,26 @@ def measure_quality(train: Table, holdout: Table, synthetic: Table, target: int,
         ),
         alpha_precision=alpha,
         beta_recall=beta,
-        delta_r2=_mean([gain for j, gain in gains.items() if not schema.categorical[j]]),
-        delta_f1=_mean([gain for j, gain in gains.items() if schema.categorical[j]]),
-        efficacy={schema.names[j]: gain for j, gain in gains.items()},
+        delta_r2=_mean([gain for column, gain in efficacy.items() if not schema.categorical[column]]),
+        delta_f1=_mean([gain for column, gain in efficacy.items() if schema.categorical[column]]),
+        efficacy={schema.names[column]: gain for column, gain in efficacy.items()},
         target=schema.names[target],
         downstream_auc=from_synthetic,
         downstream_auc_real=from_real,
         fidelity_rows=len(real),
-        utility_rows=len(few[0]),
+        utility_rows=len(train),
     )
+
+
+def _efficacy_by_column(train: Table, holdout: Table, synthetic: Table, seed: int) -> dict[int, float]:
+    """Return the efficacy of evenly spaced columns, by index, leaving out those that have none."""
+    last = len(train.schema.features) - 1
+    efficacy = {}
+    for column in np.unique(np.linspace(0, last, EFFICACY_COLUMNS).round().astype(int)):
+        gain = utility.column_efficacy(train, holdout, synthetic, column, seed)
+        if gain is not None:
+            efficacy[column] = gain
+    return efficacy
 
 
 def _mean(values: list[float]) -> float | None:

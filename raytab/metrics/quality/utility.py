@@ -23,64 +23,83 @@ _MOST_CLASSES = 10
 _MOST_EFFICACY_CLASSES = 50
 
 
-def _predictors(embed: Embedding, table: Table, target: int) -> np.ndarray:
-    own = np.repeat(np.arange(len(embed.widths)), embed.widths) == target
-    return embed(table)[:, ~own]
-
-
-def _commonest(codes: np.ndarray, real: np.ndarray, most: int) -> np.ndarray:
-    """Labels outside the real table's commonest become one class, since cost grows with the classes."""
-    return np.where(np.isin(codes, np.argsort(-np.bincount(real.astype(int)), kind="stable")[:most]), codes, -1)
-
-
 def column_efficacy(train: Table, holdout: Table, synthetic: Table, target: int, seed: int) -> float | None:
-    """A forest's macro F1 or R² for one column when it learns from synthetic rows, minus from real ones."""
-    embed, categorical = Embedding.fit(train, "range"), train.schema.features[target].categorical
-    data = []
-    for table in (holdout, synthetic, train):
+    """Return how much better a forest predicts one column when it learns from synthetic rows than from real ones.
+
+    The score is macro F1 for a category and R² for a number, on the holdout. Returns None if the holdout has only one
+    value in that column, or another table has none.
+    """
+    embed = Embedding.fit(train, "range")
+    categorical = train.schema.features[target].categorical
+
+    def examples(table: Table) -> tuple[np.ndarray, np.ndarray]:
         y = table.values[:, target]
         if categorical:
-            y = _commonest(y, train.values[:, target], _MOST_EFFICACY_CLASSES)
-        data.append((_predictors(embed, table, target)[~np.isnan(y)], y[~np.isnan(y)]))
-    (x_test, y_test), *sources = data
-    if len(np.unique(y_test)) < 2 or not all(len(y) for _, y in sources):
+            y = _merge_rare_labels(y, train.values[:, target], _MOST_EFFICACY_CLASSES)
+        present = ~np.isnan(y)
+        return _predictors(embed, table, target)[present], y[present]
+
+    x_test, y_test = examples(holdout)
+    x_synthetic, y_synthetic = examples(synthetic)
+    x_real, y_real = examples(train)
+    if len(np.unique(y_test)) < 2 or not len(y_synthetic) or not len(y_real):
         return None
-    forest = RandomForestClassifier if categorical else RandomForestRegressor
-    model = forest(_TREES, max_features="sqrt", random_state=seed)
+
+    def score(x: np.ndarray, y: np.ndarray) -> float:
+        forest = RandomForestClassifier if categorical else RandomForestRegressor
+        predicted = forest(_TREES, max_features="sqrt", random_state=seed).fit(x, y).predict(x_test)
+        return f1_score(y_test, predicted, average="macro") if categorical else r2_score(y_test, predicted)
+
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # many classes among few rows
-        predictions = [model.fit(x, y).predict(x_test) for x, y in sources]
-        scores = [f1_score(y_test, p, average="macro") if categorical else r2_score(y_test, p) for p in predictions]
-    return float(scores[0] - scores[1])
+        return float(score(x_synthetic, y_synthetic) - score(x_real, y_real))
 
 
 def downstream_auc(train: Table, holdout: Table, source: Table, target: int, seed: int) -> dict[str, float]:
-    """Each classifier's macro ROC AUC on the holdout, having learnt `target` from `source`."""
+    """Train several classifiers on `source` to predict `target`, and return each one's macro AUC on the holdout.
+
+    `train` sets the classes and the scaling. The result is empty if the holdout has only one class.
+    """
     embed = Embedding.fit(train)
-    y_test, y = (classes_of(table, train, target) for table in (holdout, source))
+    y_test = classes_of(holdout, train, target)
     if len(np.unique(y_test)) < 2:
         return {}
-    learnt, codes = np.unique(y, return_inverse=True)
-    x_test, x = (_predictors(embed, table, target) for table in (holdout, source))
+    x_test = _predictors(embed, holdout, target)
+    x = _predictors(embed, source, target)
+    classes, y = np.unique(classes_of(source, train, target), return_inverse=True)
     aucs = {}
     for name, classifier in _classifiers(seed).items():
-        belief = np.zeros((len(x_test), len(learnt)))  # with nothing to learn from, a classifier is at chance
-        if len(learnt) > 1 and np.ptp(x, axis=0).any():
+        probabilities = np.zeros((len(x_test), len(classes)))  # with nothing to learn from, a classifier is at chance
+        if len(classes) > 1 and np.ptp(x, axis=0).any():
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                belief = np.nan_to_num(classifier.fit(x, codes).predict_proba(x_test))
-        rocs = [Roc.of(belief[:, learnt == label].sum(axis=1), y_test == label) for label in np.unique(y_test)]
+                probabilities = np.nan_to_num(classifier.fit(x, y).predict_proba(x_test))
+        # The sum is over one column, or over none if `source` lacks the class.
+        rocs = [Roc.of(probabilities[:, classes == label].sum(axis=1), y_test == label) for label in np.unique(y_test)]
         aucs[name] = float(np.mean([roc.auc for roc in rocs]))
     return aucs
 
 
 def classes_of(table: Table, train: Table, target: int) -> np.ndarray:
-    """The target column as classes. A numeric one is cut at the training rows' median."""
-    values, real = table.values[:, target], train.values[:, target]
+    """Return the target column of `table` as classes. A numeric one is cut at the median of `train`."""
+    values = table.values[:, target]
+    real = train.values[:, target]
     if train.schema.features[target].categorical:
-        return _commonest(values, real, _MOST_CLASSES)
+        return _merge_rare_labels(values, real, _MOST_CLASSES)
     if np.isnan(real).all():
         return np.isnan(values)
     median = np.nanmedian(real)
     return values > median if (real > median).any() else values >= median
+
+
+def _predictors(embed: Embedding, table: Table, target: int) -> np.ndarray:
+    """Return the embedded rows without the target column."""
+    is_target = np.repeat(np.arange(len(embed.widths)), embed.widths) == target
+    return embed(table)[:, ~is_target]
+
+
+def _merge_rare_labels(codes: np.ndarray, real: np.ndarray, most: int) -> np.ndarray:
+    """Keep the `most` commonest labels of `real`, and make the rest one class. Cost grows with the classes."""
+    commonest = np.argsort(-np.bincount(real.astype(int)), kind="stable")[:most]
+    return np.where(np.isin(codes, commonest), codes, -1)
 
 
 def _classifiers(seed: int) -> dict[str, Any]:
