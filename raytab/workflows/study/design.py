@@ -14,12 +14,13 @@ from raytab.support.errors import InputError
 from raytab.support.settings import Settings, merge
 from raytab.workflows.settings import RunJob
 
-MAX_CELLS = 10_000
-Changes = dict[str, Any]
+MAX_STUDY_CELLS = 10_000
+BASE_LEVEL = "base"  # the label of the job's own setting, where no listed level equals it
+Changes = dict[str, Any]  # job keys and their new values
 
 
 class Range(Settings):
-    """Of integers, if both ends are."""
+    """The values that a search may try for one setting. They are integers if both ends are."""
 
     low: int | float
     high: int | float
@@ -33,6 +34,8 @@ class Range(Settings):
 
 
 class Search(Settings):
+    """The `study.search` section of a job."""
+
     space: dict[str, Range | list[Any]] = Field(min_length=1)
     quality: Literal["shape", "pair_trends", "alpha_precision", "beta_recall"] = "pair_trends"
     trials: PositiveInt = 20
@@ -40,6 +43,8 @@ class Search(Settings):
 
 
 class Design(Settings):
+    """The `study` section of a job."""
+
     design: Literal["factorial", "one_at_a_time"] = "factorial"
     factors: dict[str, list[Any] | dict[str, Changes]] = Field(default_factory=dict)  # a key's values, or named levels
     variants: dict[str, Changes] = Field(default_factory=dict)  # short for the factor `variant`
@@ -52,45 +57,54 @@ class Design(Settings):
     @field_validator("variants", "datasets", mode="before")
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
-        """So that `--set study.variants.tabpfn=null` takes one away."""
-        return (
-            {name: value for name, value in given.items() if value is not None} if isinstance(given, Mapping) else given
-        )
+        """Drop entries that are null, so that `--set study.variants.tabpfn=null` takes one away."""
+        if not isinstance(given, Mapping):
+            return given
+        return {name: value for name, value in given.items() if value is not None}
 
     @field_validator("factors", mode="before")
     @classmethod
-    def _dotted(cls, given: Any) -> Any:
-        """`--set study.factors.generator.steps=[...]` arrives nested."""
+    def _with_dotted_keys(cls, given: Any) -> Any:
+        """Restore a factor's dotted name, since `--set study.factors.generator.steps=[...]` arrives nested."""
+        if not isinstance(given, Mapping):
+            return given
+        return dict(factor for key, value in given.items() for factor in _flattened(key, value))
 
-        def flat(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-            if isinstance(value, Mapping) and key.split(".")[0] in RunJob.model_fields:
-                for inner, deeper in value.items():
-                    yield from flat(f"{key}.{inner}", deeper)
-            elif value is not None:  # null takes a factor away
-                yield key, value
 
-        return dict(item for pair in given.items() for item in flat(*pair)) if isinstance(given, Mapping) else given
+def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    # Under a job's key, a mapping holds deeper keys. Under any other name, it holds named levels.
+    if isinstance(value, Mapping) and key.split(".")[0] in RunJob.model_fields:
+        for inner_key, inner_value in value.items():
+            yield from _flattened(f"{key}.{inner_key}", inner_value)
+    elif value is not None:  # null takes a factor away
+        yield key, value
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One run of a study."""
+
     dataset: str
     levels: dict[str, str]  # factor to the label of its level
     job: RunJob
 
     @property
     def name(self) -> str:
+        """The name by which messages refer to the cell."""
         levels = (f"{factor}={level}" for factor, level in self.levels.items())
         return ", ".join([self.dataset, *levels, f"seed {self.job.seed}"])
 
 
 @dataclass(frozen=True)
 class Study:
+    """A study's job: the settings that all its runs start from, and the design that varies them."""
+
     base: dict[str, Any]  # a run's settings
     design: Design
 
     @classmethod
     def parse(cls, content: Mapping[str, Any]) -> Self:
+        """Validate the content of a study's job file. Raise `InputError` if it is wrong."""
         if "study" not in content:
             raise InputError("the job has no `study` section. For a single setting, use `raytab run`.")
         base = {key: value for key, value in content.items() if key != "study"}
@@ -101,35 +115,48 @@ class Study:
 
     @property
     def seeds(self) -> tuple[int, ...]:
+        """The seeds that each setting is run with: those listed, or else the job's own."""
         return tuple(dict.fromkeys(self.design.seeds)) or (RunJob.parse(self.base).seed,)
 
     @property
     def factors(self) -> dict[str, dict[str, Changes]]:
-        """Each factor's levels by label. The first is what the others are compared with."""
-        given = self.design.factors | ({"variant": self.design.variants} if self.design.variants else {})
-        if empty := [factor for factor, levels in given.items() if not levels]:
-            raise InputError(f"study.factors.{empty[0]} has no levels")
-        return {
-            factor: levels if isinstance(levels, dict) else {label(value): {factor: value} for value in levels}
-            for factor, levels in given.items()
-        }
+        """The changes that each level of each factor makes. A factor's first level is its baseline."""
+        given = dict(self.design.factors)
+        if self.design.variants:
+            given["variant"] = self.design.variants
+        factors = {}
+        for factor, levels in given.items():
+            if not levels:
+                raise InputError(f"study.factors.{factor} has no levels")
+            if isinstance(levels, dict):
+                factors[factor] = levels
+            else:
+                factors[factor] = {level_label(value): {factor: value} for value in levels}
+        return factors
 
     @cached_property
     def datasets(self) -> dict[str, Changes]:
-        folder, listed = self.design.folder, self.design.datasets
+        """The `data` settings of each dataset, by its name."""
+        folder = self.design.folder
+        listed = self.design.datasets
         if folder is None:
             return listed or {"data": {}}
         files = {path.name.split(".")[0]: str(path) for path in sorted(Path(folder).glob("[!.]*")) if path.is_file()}
-        found = {}
-        for name, data in (listed or {name: {} for name in files}).items():
-            if "path" not in data and name not in files:
-                raise InputError(f"study.folder: {folder} has no file for the dataset '{name}'")
-            found[name] = data | {"path": str(Path(folder, data["path"])) if "path" in data else files[name]}
-        if not found:
+        wanted = listed or {name: {} for name in files}
+        if not wanted:
             raise InputError(f"study.folder: {folder} has no files")
-        return found
+        datasets = {}
+        for name, data in wanted.items():
+            if "path" in data:
+                datasets[name] = data | {"path": str(Path(folder, data["path"]))}
+            elif name in files:
+                datasets[name] = data | {"path": files[name]}
+            else:
+                raise InputError(f"study.folder: {folder} has no file for the dataset '{name}'")
+        return datasets
 
     def cell(self, dataset: str, seed: int, levels: dict[str, str], changes: list[Changes]) -> Cell:
+        """Return the cell whose job is the base with `changes` applied in order. `levels` labels it."""
         content = reduce(merge, [{"data": self.datasets[dataset], "seed": seed}, *changes], self.base)
         try:
             return Cell(dataset, levels, RunJob.parse(content))
@@ -138,28 +165,43 @@ class Study:
             raise InputError(f"with {where}: {error}") from None
 
     def cells(self) -> list[Cell]:
-        factors, seeds = self.factors, self.seeds
+        """Return a cell for each dataset, combination of levels and seed."""
+        factors = self.factors
+        seeds = self.seeds
+        # The list is cut short, since a full factorial could exhaust memory before it was refused.
+        combinations = list(itertools.islice(self._combinations(factors), MAX_STUDY_CELLS + 1))
+        if len(combinations) * len(self.datasets) * len(seeds) > MAX_STUDY_CELLS:
+            raise InputError(
+                f"the study has more than {MAX_STUDY_CELLS:,} cells. Drop levels, or vary one factor at a time."
+            )
+        cells = []
+        for dataset, levels, seed in itertools.product(self.datasets, combinations, seeds):
+            changes = [factors[factor].get(level, {}) for factor, level in levels.items()]
+            cells.append(self.cell(dataset, seed, levels, changes))
+        return cells
+
+    def _combinations(self, factors: dict[str, dict[str, Changes]]) -> Iterator[dict[str, str]]:
+        """Yield each combination that the design calls for, as a level for each factor."""
         if self.design.design == "factorial":
-            settings = (dict(zip(factors, labels, strict=True)) for labels in itertools.product(*factors.values()))
-        else:
-            usual = {factor: self._usual_level(levels) for factor, levels in factors.items()}
-            varied = (usual | {f: level} for f, levels in factors.items() for level in levels if level != usual[f])
-            settings = (levels for levels in itertools.chain([usual], varied))
-        chosen = list(itertools.islice(settings, MAX_CELLS + 1))
-        if len(chosen) * len(self.datasets) * len(seeds) > MAX_CELLS:
-            raise InputError(f"the study has more than {MAX_CELLS:,} cells. Drop levels, or vary one factor at a time.")
-        return [
-            self.cell(dataset, seed, levels, [factors[factor].get(level, {}) for factor, level in levels.items()])
-            for dataset, levels, seed in itertools.product(self.datasets, chosen, seeds)
-        ]
+            for labels in itertools.product(*factors.values()):
+                yield dict(zip(factors, labels, strict=True))
+            return
+        unchanged = {factor: self._unchanged_level(levels) for factor, levels in factors.items()}
+        yield unchanged
+        for factor, levels in factors.items():
+            for level in levels:
+                if level != unchanged[factor]:
+                    yield unchanged | {factor: level}
 
-    def _usual_level(self, levels: dict[str, Changes]) -> str:
-        """The level that changes nothing, or "base" if none is listed."""
+    def _unchanged_level(self, levels: dict[str, Changes]) -> str:
+        """Return the level that leaves the job as it is, or `BASE_LEVEL` if none does."""
         base = RunJob.parse(self.base)
-        return next(
-            (name for name, changes in levels.items() if RunJob.parse(merge(self.base, changes)) == base), "base"
-        )
+        for name, changes in levels.items():
+            if RunJob.parse(merge(self.base, changes)) == base:
+                return name
+        return BASE_LEVEL
 
 
-def label(value: Any) -> str:
+def level_label(value: Any) -> str:
+    """Return the text by which tables and reports show a setting's value."""
     return value if isinstance(value, str) else json.dumps(value, default=str)

@@ -1,0 +1,93 @@
+"""Running a study's cells. A finished cell is kept in the store, so that it is not run twice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from raytab.engine.lab import BaseLab
+from raytab.engine.store import Store
+from raytab.generators import State
+from raytab.generators.specs import Spec
+from raytab.support.errors import InputError
+from raytab.tables import Reconciled
+from raytab.workflows.assess import assess
+from raytab.workflows.dry_run import Estimate, estimate_specs, feature_flops
+from raytab.workflows.run.prepare import prepare_run
+from raytab.workflows.study.design import Cell, Study
+from raytab.workflows.study.keys import cell_key
+from raytab.workflows.study.result import CellResult
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A study whose tables have been read, and which is ready to run."""
+
+    study: Study
+    cells: list[Cell]  # for a search, only one point of its space, with which the job is checked
+    populations: dict[str, Reconciled]  # keyed by the JSON of the `data` settings
+
+    def population(self, cell: Cell) -> Reconciled:
+        """Return the real rows that a cell draws from."""
+        return self.populations[cell.job.data.model_dump_json()]
+
+    def key(self, cell: Cell) -> str:
+        """Return the store key of a cell's result."""
+        return cell_key(cell.job, self.population(cell))
+
+    def estimate(self, store: Store) -> Estimate:
+        """Check every cell, and estimate the work that `store` does not hold yet. A shared model counts once."""
+        plan: dict[str, Spec] = {}
+        flops = 0.0
+        for cell in self.cells:
+            try:
+                case = prepare_run(cell.job, self.population(cell))
+                plan |= {spec.key: spec for spec in case.plan}
+            except InputError as error:
+                raise InputError(f"{cell.name}: {error}") from None
+            if not store.get("cells", self.key(cell)):
+                flops += feature_flops(case)
+        return estimate_specs(list(plan.values()), flops, store)
+
+
+def run_cells(prepared: Prepared, cells: Sequence[Cell], lab: BaseLab, stage: str) -> list[CellResult]:
+    """Return the result of each cell, running on Ray Tune those that the store lacks. `stage` labels the progress."""
+    from raytab.engine.cluster.tuning import run_grid  # only now that Ray has been set up
+
+    keys = [prepared.key(cell) for cell in cells]
+    results: dict[str, CellResult] = {}
+    waiting: dict[str, Cell] = {}
+    for key, cell in zip(keys, cells, strict=True):
+        stored = lab.store.get("cells", key)
+        if stored:
+            results[key] = stored.facts
+        else:
+            waiting[key] = cell
+
+    reused = len(results)
+    total = reused + len(waiting)
+    lab.progress(stage, reused, total)
+    measured = run_grid(
+        partial(_run_point, prepared, lab.without_progress()),
+        [{"cell": cell, "key": key} for key, cell in waiting.items()],
+        prepared.study.design.concurrency,
+        lambda ended: lab.progress(stage, reused + ended, total),
+    )
+    results |= dict(zip(waiting, measured, strict=True))
+    return [results[key] | {"reused": key not in waiting} for key in keys]
+
+
+def run_cell(prepared: Prepared, lab: BaseLab, cell: Cell, key: str) -> CellResult:
+    """Return the result that the store has under `key`, or else run the cell and store its result there."""
+    stored = lab.store.get("cells", key)
+    if stored:
+        return stored.facts | {"reused": True}
+    result = assess(prepare_run(cell.job, prepared.population(cell)), lab)
+    cell_result = {"result": result.model_dump(mode="json"), "models": [model["key"] for model in result.job["models"]]}
+    if not result.failed:  # an incomplete cell is tried again next time
+        lab.store.put("cells", key, State(facts=cell_result))
+    return cell_result
+
+
+def _run_point(prepared: Prepared, lab: BaseLab, point: dict[str, Any]) -> CellResult:
+    return run_cell(prepared, lab, point["cell"], point["key"])
