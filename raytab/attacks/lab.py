@@ -10,29 +10,35 @@ from raytab.generators.specs import ModelSpec, SampleSpec, Spec
 from raytab.tables import Table
 
 BLOCK_ROWS = 250
-Probe = Callable[[Denoising, Table], np.ndarray]  # a model and rows, to rows × features
+Probe = Callable[[Denoising, Table], np.ndarray]  # takes a model and rows, and returns rows × features
 Block = Callable[[], np.ndarray]  # fetches the features of up to BLOCK_ROWS consecutive rows
-ProbeRequest = tuple[ModelSpec | Denoising, Table]
+ProbeRequest = tuple[ModelSpec | Denoising, Table]  # a model, and the rows to probe it with
 T = TypeVar("T")
 
 
 class Lab(Protocol):
+    """What an attack may ask of the engine. The labs in `raytab.engine` implement it."""
+
     @property
     def parallelism(self) -> int:
-        """How many callers it can usefully serve at once."""
+        """The number of callers that the lab can usefully serve at once."""
 
     def require(self, specs: Iterable[Spec]) -> None:
         """Raise `RunError`, with the model's name, if any of these could not be built."""
 
-    def rows(self, rows: Table | SampleSpec) -> Table: ...
+    def rows(self, rows: Table | SampleSpec) -> Table:
+        """Return the rows of a sample that has been built. A table is returned as it is."""
 
     def probe(self, probe: Probe, requests: Sequence[ProbeRequest]) -> list[list[Block]]:
-        """Each request's features, made next to its model and left there until a block is called."""
+        """Apply `probe` to each request, and return each one's features as blocks.
+
+        The features are computed next to the model, and stay there until a block is called.
+        """
 
     def gather(self, calls: Sequence[Callable[[], T]]) -> list[T]:
-        """The results of independent calls."""
+        """Make independent calls, perhaps in other processes, and return their results in order."""
 
 
 def fetch_features(blocks: Iterable[Block]) -> np.ndarray:
-    """All of a request's features at once. Only for narrow ones."""
+    """Return all of a request's features as one array. Use it only where they are few enough to fit in memory."""
     return np.concatenate([block() for block in blocks])

@@ -1,4 +1,9 @@
-"""Attacks that compute features of each row under a release, and learn membership from labelled rows."""
+"""Learning membership from features, with boosted trees.
+
+An attack computes features of each candidate. The last is its *base score*: a membership score that works with no
+learning at all. Trees then learn to correct it from rows whose membership is known, which are either the candidates
+of the shadow releases or some of the target's own.
+"""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -14,21 +19,22 @@ from raytab.attacks.base import Attack
 from raytab.attacks.evidence import UNKNOWN, Evidence, Release, Shadow
 from raytab.support.seeds import derive_seed
 
-_MOST_SHADOWS = 32  # to learn from, which bounds the driver's memory
+_MOST_SHADOWS = 32  # to learn from; this bounds the driver's memory
 
 
 @dataclass(frozen=True)
 class Trees:
-    """Starting from the unlearned score, they do no worse than it when there are few rows to learn from."""
+    """Boosted trees that start from the base score, so that they do no worse than it with few rows to learn from."""
 
     booster: xgboost.Booster
-    slope: float
+    slope: float  # with `intercept`, it turns the base score into log-odds
     intercept: float
 
     @classmethod
     def fit(cls, features: np.ndarray, is_member: np.ndarray, seed: int) -> "Trees":
-        unlearned = np.nan_to_num(features[:, -1:]).astype(float)
-        line = LogisticRegression().fit(unlearned, is_member)
+        """Fit to labelled rows × features, whose last column is the base score."""
+        base_score = np.nan_to_num(features[:, -1:]).astype(float)
+        regression = LogisticRegression().fit(base_score, is_member)
         settings = {
             "objective": "binary:logistic",
             "eta": 0.04,
@@ -41,25 +47,33 @@ class Trees:
             "seed": seed,
             "nthread": torch.get_num_threads(),
         }
-        data = xgboost.QuantileDMatrix(features, is_member, base_margin=line.decision_function(unlearned), max_bin=64)
+        margin = regression.decision_function(base_score)
+        data = xgboost.QuantileDMatrix(features, is_member, base_margin=margin, max_bin=64)
         # Many features hold more to learn, and take more rounds.
         rounds = int(np.clip(np.sqrt(features.size / 40), 20, 150 if features.shape[1] < 100 else 400))
-        return cls(xgboost.train(settings, data, rounds), line.coef_.item(), line.intercept_.item())
+        return cls(xgboost.train(settings, data, rounds), regression.coef_.item(), regression.intercept_.item())
 
     def score(self, features: np.ndarray) -> np.ndarray:
+        """Return the log-odds that each row is a member."""
         margin = self.slope * np.nan_to_num(features[:, -1]) + self.intercept
         return self.booster.inplace_predict(features, base_margin=margin, predict_type="margin")
 
 
 class ShadowFitted(Attack):
-    """Boosted trees, fitted on the shadows' features and applied to the target's."""
+    """An attack that fits trees to the shadows' features, and applies them to the target's.
+
+    A subclass supplies `compute`.
+    """
 
     @abstractmethod
     def compute(self, evidence: Evidence, releases: Sequence[Release]) -> list[np.ndarray]:
-        """Candidates × features for each release, the last an unlearned score. None may use its labels."""
+        """Return candidates × features for each release, with the base score last.
+
+        The features of a release must not depend on its own labels, since a target has none.
+        """
 
     def features(self, evidence: Evidence, releases: Sequence[Release]) -> list[np.ndarray]:
-        """As `compute`, but shared with any stacked attack."""
+        """Return what `compute` does, computing it only once, so that a stacked attack can share it."""
         key = (type(self), repr(self), *(release.name for release in releases))
         return evidence.once(key, lambda: self.compute(evidence, releases))
 
@@ -71,28 +85,35 @@ class ShadowFitted(Attack):
         shadows = evidence.shadows[:_MOST_SHADOWS]
         features = np.concatenate(self.features(evidence, shadows))
         labels = np.concatenate([shadow.is_member for shadow in shadows])
-        return evidence.lab.gather([partial(Trees.fit, features, labels, derive_seed(evidence.seed, "trees"))])[0]
+        fit = partial(Trees.fit, features, labels, derive_seed(evidence.seed, "trees"))
+        return evidence.lab.gather([fit])[0]
 
 
 def learn_from_known(evidence: Evidence, features: np.ndarray) -> np.ndarray:
-    """Scores from trees fitted on the candidates whose membership is known; with none, the unlearned score."""
+    """Score every candidate by trees fitted to those of known membership, or by the base score if there are none."""
     known = evidence.known_members != UNKNOWN
     if not known.any():
         return features[:, -1]
-    return Trees.fit(features[known], evidence.known_members[known], derive_seed(evidence.seed, "trees")).score(
-        features
-    )
+    trees = Trees.fit(features[known], evidence.known_members[known], derive_seed(evidence.seed, "trees"))
+    return trees.score(features)
 
 
-def other_shadows(evidence: Evidence, release: Release, most: int) -> list[Shadow]:
-    """Equally many for a shadow and for a target, so that their features are alike."""
+def calibration_shadows(evidence: Evidence, release: Release, most: int) -> list[Shadow]:
+    """Choose up to `most` shadows to calibrate `release`, never itself.
+
+    A target gets no more than a shadow can, or the classifier would be trained on noisier features than it scores.
+    """
     shadows = evidence.shadows
+    # A shadow takes those that follow it, and a target takes the first.
     start = next((index + 1 for index, shadow in enumerate(shadows) if shadow is release), 0)
     return [shadows[(start + step) % len(shadows)] for step in range(min(most, len(shadows) - 1))]
 
 
 def masked_mean(values: Sequence[np.ndarray], included: Sequence[np.ndarray]) -> np.ndarray:
-    """Over models, of each one's rows × features, where its mask has the row; NaN where none does."""
+    """Average rows × features over models, counting a model only for the rows that its mask includes.
+
+    `values` and `included` have an item for each model. A row that no mask includes gets NaN.
+    """
     weights = np.array(included, dtype=np.float32)
     with np.errstate(invalid="ignore"):
         return np.einsum("mr,mrf->rf", weights, np.array(values)) / weights.sum(axis=0)[:, None]

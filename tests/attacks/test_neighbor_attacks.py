@@ -5,8 +5,8 @@ import pytest
 from raytab.attacks import Evidence, Release, Shadow
 from raytab.attacks.ensemble.gower import gower_distances, gower_features
 from raytab.attacks.ensemble.rmia import rmia_features, rmia_shadows
-from raytab.attacks.neighbors.attack import twins
-from raytab.attacks.neighbors.features import Space, profile
+from raytab.attacks.neighbors.features import Space
+from raytab.attacks.neighbors.pairs import matched_pairs
 from raytab.attacks.registry import make_attack
 from raytab.attacks.suite import Challenge, plan_attacks, run_attacks
 from raytab.engine.lab import LocalLab
@@ -74,16 +74,16 @@ def test_the_papers_mix_of_rmia_shadows(generator):
         assert len(models[8].rows) == 300 + trained[8].sum()
 
 
-def test_twins_are_one_row_inside_and_outside_with_one_background():
+def test_a_matched_pair_is_one_row_inside_and_outside_with_one_background():
     space, members = Space.fit(POPULATION), [POPULATION.take(slice(start, start + 100)) for start in (0, 80, 200, 300)]
-    both = twins(space, [(rows, rows) for rows in members])
+    both = matched_pairs(space, [(rows, rows) for rows in members])
     pairs = len(both.points) // 2
     assert pairs == 380  # the first two releases share 20 rows
     assert (both.points[:pairs] == both.points[pairs:]).all() and (
         both.background[:pairs] == both.background[pairs:]
     ).all()
     assert not both.gaps(1)[:pairs].any() and both.gaps(1)[pairs:].any(axis=(1, 2)).all()
-    last = [profile(space.search(both.points[-1:], space.embed(rows))[0]) for rows in members[1:3]]
+    last = [space.profile(both.points[-1:], space.embed(rows)) for rows in members[1:3]]
     np.testing.assert_allclose(both.background[-1:], np.mean(last, axis=0), atol=1e-5)
 
 

@@ -1,8 +1,9 @@
-"""What attacks on a denoiser share: which model stands for a release, and how it is probed."""
+"""What the attacks on diffusion models share: the choice of the model to probe for each release."""
 
 from pydantic import Field, NonNegativeInt
 
 from raytab.attacks.base import Attack
+from raytab.attacks.diffusion.probes import DEFAULT_TIMESTEP_COUNT
 from raytab.attacks.evidence import Evidence, Release
 from raytab.generators import Denoising, generator_class, parse_recipe
 from raytab.generators.registry import AnyRecipe
@@ -12,14 +13,19 @@ from raytab.support.seeds import derive_seed
 
 
 class DiffusionAttack(Attack):
-    timesteps: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1)
+    """An attack that probes a denoiser at some timesteps. By default that is the release's own model."""
+
+    timesteps: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1)  # None: chosen to suit each model
 
     def denoiser(self, evidence: Evidence, release: Release) -> ModelSpec | Denoising:
+        """Return the model to probe for `release`."""
         assert release.model is not None
         return release.model
 
     def plan(self, evidence: Evidence) -> list[Spec]:
-        releases = [evidence.target, *(evidence.shadows if "shadows" in self.needs else [])]
+        releases = [evidence.target]
+        if "shadows" in self.needs:
+            releases += evidence.shadows
         models = [self.denoiser(evidence, release) for release in releases]
         specs = [model for model in models if isinstance(model, ModelSpec)]
         latest = max(self.timesteps or [0])
@@ -27,9 +33,13 @@ class DiffusionAttack(Attack):
             raise InputError(f"attack_settings: timestep {latest} is past the model's last; they count from 0")
         return list(specs)
 
+    def timestep_count(self) -> int:
+        """Return the number of timesteps at which each row is probed."""
+        return len(self.timesteps) if self.timesteps else DEFAULT_TIMESTEP_COUNT
+
 
 class ThroughProxies(DiffusionAttack):
-    """Black-box: a proxy, trained on a release's synthetic rows, stands in for the model behind them."""
+    """The black-box form of an attack. A proxy, trained on a release's synthetic rows, stands in for its model."""
 
     needs = ("synthetic", "shadows")
     proxy: AnyRecipe | None = None  # by default the shadows' recipe if that is a denoiser, else tabddpm

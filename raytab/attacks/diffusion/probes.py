@@ -1,4 +1,7 @@
-"""Features of a row under a diffusion model. Nothing here needs Ray."""
+"""Probes, which turn a diffusion model and some rows into features of each row.
+
+A probe adds known noise to a row and asks the model to predict that noise. The error is the *residual*.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,26 +14,34 @@ from raytab.generators import Denoising
 from raytab.support.errors import RunError
 from raytab.tables import Table
 
+DEFAULT_TIMESTEP_COUNT = 7
 _FLOOR = 1e-5  # smaller residuals are rounding
 
 
 def default_timesteps(total: int) -> tuple[int, ...]:
-    """The paper's two sets, and one between them that suits a few hundred timesteps."""
+    """Return the timesteps at which to probe a model that has `total` of them.
+
+    The sets for short and long schedules are the paper's. The one between them suits a few hundred timesteps.
+    """
     if total <= 100:
         return (3, 4, 5, 6, 7, 8, 9)
-    return (1, 2, 3, 5, 7, 10, 20) if total < 500 else (5, 10, 20, 30, 40, 50, 100)
+    if total < 500:
+        return (1, 2, 3, 5, 7, 10, 20)
+    return (5, 10, 20, 30, 40, 50, 100)
 
 
 @dataclass(frozen=True)
 class _Probe:
-    noises: int
+    noises: int  # how many noise vectors
     timesteps: tuple[int, ...] | None  # None: the default for each model
     seed: int  # the same noise serves every row, timestep and model
 
     def noise(self, width: int) -> Tensor:
+        """Return the fixed noise vectors, one to a row."""
         return torch.randn(self.noises, width, generator=torch.Generator().manual_seed(self.seed))
 
     def _residuals(self, model: Denoising, rows: Table) -> Iterator[Tensor]:
+        """Return the residuals at each timestep in turn, as rows × noise vectors × columns."""
         timesteps = self.timesteps or default_timesteps(model.timesteps)
         if max(timesteps) >= model.timesteps:
             raise RunError(f"timestep {max(timesteps)} is past the model's last, {model.timesteps - 1}")
@@ -41,19 +52,23 @@ class _Probe:
 
 @dataclass(frozen=True)
 class Losses(_Probe):
-    """Tartan Federer's features: the mean squared error for each t and, within it, each ε."""
+    """Tartan Federer's features: the mean squared residual for each timestep and, within it, each noise vector."""
 
     logs: bool = False
 
     def __call__(self, model: Denoising, rows: Table) -> np.ndarray:
-        losses = torch.hstack([r.square_().mean(dim=2) for r in self._residuals(model, rows)])
-        return (losses.add_(1e-12).log_() if self.logs else losses).cpu().numpy()
+        losses = torch.hstack([residuals.square_().mean(dim=2) for residuals in self._residuals(model, rows)])
+        if self.logs:
+            losses.add_(1e-12).log_()
+        return losses.cpu().numpy()
 
 
 class ResidualStatistics(_Probe):
-    """For each t and column: the log mean squared residual, and the log squared mean residual.
+    """The features of calibrated residuals.
 
-    Each noise vector is paired with its negative, so the mean is the model's pull away from the row.
+    For each timestep and column they are the log of the mean squared residual, and the log of the squared mean
+    residual. Each noise vector is paired with its negative, so the mean is the model's pull away from the row.
+    Means over columns and over timesteps are added, since trees are poor at averaging.
     """
 
     def noise(self, width: int) -> Tensor:
@@ -62,8 +77,13 @@ class ResidualStatistics(_Probe):
 
     def __call__(self, model: Denoising, rows: Table) -> np.ndarray:
         by_timestep = []
-        for r in self._residuals(model, rows):
-            statistics = (r.square().mean(dim=1), r.mean(dim=1).square())
-            by_timestep.append(torch.hstack([x for s in statistics for x in (s, s.mean(dim=1, keepdim=True))]))
+        for residuals in self._residuals(model, rows):
+            mean_square = residuals.square().mean(dim=1)
+            squared_mean = residuals.mean(dim=1).square()
+            by_timestep.append(torch.hstack([_with_row_mean(mean_square), _with_row_mean(squared_mean)]))
         logs = torch.stack(by_timestep, dim=1).add_(_FLOOR).log_()
-        return torch.hstack([logs.flatten(1), logs.mean(dim=1)]).cpu().numpy()  # trees are poor at averaging
+        return torch.hstack([logs.flatten(1), logs.mean(dim=1)]).cpu().numpy()
+
+
+def _with_row_mean(statistic: Tensor) -> Tensor:
+    return torch.hstack([statistic, statistic.mean(dim=1, keepdim=True)])

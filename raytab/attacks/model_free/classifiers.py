@@ -15,12 +15,15 @@ from raytab.support.seeds import derive_seed
 from raytab.tables import Table
 from raytab.tables.geometry.embedding import Embedding
 
-_ROWS_A_TREE = 40_000
-_BATCH = 256
+_ROWS_PER_TREE = 40_000
+_BATCH_ROWS = 256
 
 
 class Classifier(Attack):
-    """A random forest (Houssiau et al., 2022)."""
+    """A member looks synthetic to a random forest (Houssiau et al., 2022).
+
+    The forest learns to tell synthetic from reference rows. The score is its probability that a candidate is synthetic.
+    """
 
     needs = ("synthetic", "reference")
     trees: PositiveInt = 100
@@ -28,34 +31,44 @@ class Classifier(Attack):
     def score(self, evidence: Evidence) -> np.ndarray:
         synthetic = evidence.synthetic
         rows = Table.concat([synthetic, matched_reference(evidence)]).values  # trees split codes as they are
+        is_synthetic = np.arange(len(rows)) < len(synthetic)
         forest = RandomForestClassifier(
             self.trees,
-            max_samples=min(len(rows), _ROWS_A_TREE),
+            max_samples=min(len(rows), _ROWS_PER_TREE),
             random_state=derive_seed(evidence.seed, "forest"),
             n_jobs=torch.get_num_threads() if len(rows) > 2000 else 1,
-        ).fit(rows, np.arange(len(rows)) < len(synthetic))
+        ).fit(rows, is_synthetic)
         # Threads would add the trees up in any order, and so break ties differently each time.
         return forest.set_params(n_jobs=1).predict_proba(evidence.candidates.values)[:, 1]
 
 
 class Logan(Attack):
-    """A 256-256 MLP (Hayes et al., 2019)."""
+    """LOGAN (Hayes et al., 2019): a member looks synthetic to a neural network.
+
+    The network has two layers of 256 units, and learns to tell synthetic from reference rows. The score is its logit.
+    """
 
     needs = ("synthetic", "reference")
     epochs: PositiveInt = 100
     max_steps: PositiveInt = 2000
 
     def score(self, evidence: Evidence) -> np.ndarray:
-        device, embed = best_device(), Embedding.fit(evidence.candidates)
+        device = best_device()
+        embed = Embedding.fit(evidence.candidates)
         tables = (evidence.candidates, evidence.synthetic, matched_reference(evidence))
-        candidates, *sides = (torch.from_numpy(embed(table)).to(device) for table in tables)
+        candidates, synthetic, reference = (torch.from_numpy(embed(table)).to(device) for table in tables)
         network = seeded_mlp([candidates.shape[1], 256, 256, 1], nn.ReLU, derive_seed(evidence.seed, "logan"))
         optimizer = torch.optim.Adam(network.to(device).parameters(), lr=1e-3, fused=True)
         rng = torch.Generator().manual_seed(derive_seed(evidence.seed, "logan batches"))
-        half = min(_BATCH // 2, max(map(len, sides)))
+
+        # The first half of each batch is synthetic, and the second half is reference.
+        longest = max(len(synthetic), len(reference))
+        half = min(_BATCH_ROWS // 2, longest)
         labels = (torch.arange(2 * half, device=device) < half).float()
-        for _ in range(min(self.epochs * max(map(len, sides)) // half, self.max_steps)):
-            batch = torch.cat([side[torch.randint(len(side), (half,), generator=rng)] for side in sides])
+        steps = min(self.epochs * longest // half, self.max_steps)
+        for _ in range(steps):
+            halves = [rows[torch.randint(len(rows), (half,), generator=rng)] for rows in (synthetic, reference)]
+            batch = torch.cat(halves)
             optimizer.zero_grad()
             with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
                 logits = network(batch)[:, 0]

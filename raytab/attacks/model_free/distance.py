@@ -1,4 +1,8 @@
-"""Distance attacks, as in Synth-MIA (Ward et al., 2025). S is synthetic and R is reference."""
+"""Distance attacks, as in Synth-MIA (Ward et al., 2025).
+
+A generator that memorises puts synthetic rows near its training rows. Each attack here measures, in its own way, how
+near the synthetic rows come to a candidate.
+"""
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -18,34 +22,54 @@ from raytab.tables.geometry.search import nearest
 
 
 class Dcr(OnSynthetic):
+    """Distance to closest record: the nearer the nearest synthetic row, the likelier the candidate is a member."""
+
     def score(self, evidence: Evidence) -> np.ndarray:
         return -synthetic_view(evidence).closest
 
 
 class DcrRanks(Attack):
-    """DCR once each numeric column of S has the candidates' marginal, which undoes a change of units."""
+    """DCR that a change of units cannot defeat.
+
+    Each numeric column of the synthetic table is first mapped, rank for rank, onto the candidates' own values.
+    """
 
     def score(self, evidence: Evidence) -> np.ndarray:
-        candidates, synthetic = evidence.candidates, evidence.synthetic
-        own, real = (NormalQuantiles.fit(table.values, count=1000) for table in (synthetic, candidates))
-        kept = synthetic.schema.categorical | np.isnan(synthetic.values)
-        matched = Table(synthetic.schema, np.where(kept, synthetic.values, real.inverse(own.forward(synthetic.values))))
+        candidates = evidence.candidates
+        synthetic = evidence.synthetic
+        synthetic_quantiles = NormalQuantiles.fit(synthetic.values, count=1000)
+        real_quantiles = NormalQuantiles.fit(candidates.values, count=1000)
+        in_real_units = real_quantiles.inverse(synthetic_quantiles.forward(synthetic.values))
+        unchanged = synthetic.schema.categorical | np.isnan(synthetic.values)
+        matched = Table(synthetic.schema, np.where(unchanged, synthetic.values, in_real_units))
         embed = Embedding.fit(candidates)
         return -nearest(embed(candidates), embed(matched), 1).distance[:, 0]
 
 
 class DcrDiff(OnSyntheticAndReference):
+    """DCR that allows for crowding: a member is nearer to the synthetic rows than to real reference rows.
+
+    The score is the distance to the nearest reference row, minus that to the nearest synthetic row.
+    """
+
     def score(self, evidence: Evidence) -> np.ndarray:
         return reference_view(evidence).closest - synthetic_view(evidence).closest
 
 
 class MonteCarlo(OnSynthetic):
+    """A member has many synthetic rows around it.
+
+    The score is the share of synthetic rows within a radius, which is the median of the candidates' nearest distances.
+    """
+
     def score(self, evidence: Evidence) -> np.ndarray:
         view = synthetic_view(evidence)
         return view.share_within(float(np.median(view.closest)))
 
 
 class LocalNeighborhood(OnSynthetic):
+    """A member has many synthetic rows around it. The score is the share of them within a fixed `radius`."""
+
     radius: PositiveFloat = 1.0
 
     def score(self, evidence: Evidence) -> np.ndarray:
@@ -53,7 +77,11 @@ class LocalNeighborhood(OnSynthetic):
 
 
 class Dpi(OnSyntheticAndReference):
-    """The count from S among the k nearest in S ∪ R, which ranks rows as the ratio of S to R does."""
+    """The data plagiarism index: around a member, synthetic rows outnumber reference rows.
+
+    The score is the number of synthetic rows among the `k` nearest of both tables together. That ranks the candidates
+    as the ratio of synthetic to reference rows does.
+    """
 
     k: PositiveInt = 20
 
@@ -61,7 +89,7 @@ class Dpi(OnSyntheticAndReference):
         synthetic = synthetic_view(evidence).nearest(self.k).distance
         both = np.hstack([synthetic, reference_view(evidence).nearest(self.k).distance])
         k = min(self.k, both.shape[1])
-        edge = np.partition(both, k - 1, axis=1)[:, k - 1, None]
+        kth_distance = np.partition(both, k - 1, axis=1)[:, k - 1, None]
         # Rows tied for the last places share them.
-        share_of_tie = (k - (both < edge).sum(axis=1)) / (both == edge).sum(axis=1)
-        return (synthetic < edge).sum(axis=1) + share_of_tie * (synthetic == edge).sum(axis=1)
+        share_of_tie = (k - (both < kth_distance).sum(axis=1)) / (both == kth_distance).sum(axis=1)
+        return (synthetic < kth_distance).sum(axis=1) + share_of_tie * (synthetic == kth_distance).sum(axis=1)

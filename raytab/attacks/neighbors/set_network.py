@@ -1,34 +1,54 @@
-"""A kernel over a row's neighbours whose shape the row itself sets. It needs about 100,000 members."""
+"""The network that takes the trees' place in the calibrated neighbours attack, given about 100,000 members.
+
+It is like a kernel density over a row's nearest synthetic rows, except that the kernel is learnt, and that its shape
+depends on the row. It can so learn which columns the generator copies closely in each part of the table.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from raytab.attacks.neighbors.features import NEIGHBORS, Neighborhoods, profile
+from raytab.attacks.neighbors.features import NEIGHBORS, Neighborhoods, distance_profile
 from raytab.generators.nn.layers import seeded_mlp
 from raytab.support.seeds import derive_rng, derive_seed
 
 _WIDTH = 64
-_PAIRS_A_STEP = 256
+_PAIRS_PER_STEP = 256
 _LEARNING_RATE = 5e-3
+_SCORING_ROWS = 2048  # at a time
 
 
-def _inputs(rows: Neighborhoods) -> list[Tensor]:
-    """Of each row, and of each of its neighbours. The constants only bring them near unit scale."""
-    categorical, gaps, own = rows.space.schema.categorical, rows.gaps(NEIGHBORS), rows.log_distances
+def _inputs(rows: Neighborhoods) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the features of each row, the features of each of its neighbours, and the base scores.
+
+    The constants only bring the features near unit scale.
+    """
+    categorical = rows.space.schema.categorical
+    gaps = rows.gaps(NEIGHBORS)
     numeric = gaps[..., ~categorical]
-    row = [rows.space.one_hot(rows.points), rows.background + 1.5, 2 * (rows.background - profile(own))]
+    log_distances = rows.log_distances
+    row = [
+        rows.space.one_hot(rows.points),
+        rows.background + 1.5,
+        2 * (rows.background - distance_profile(log_distances)),
+    ]
     neighbor = [
         (3 * numeric).clip(-2, 2),
         np.log(np.abs(numeric) + 2e-3) / 2 + 1.5,
         gaps[..., categorical],
-        own[..., None] + 1.5,
-        2 * (rows.background[:, -1:] - own)[..., None],
+        log_distances[..., None] + 1.5,
+        2 * (rows.background[:, -1:] - log_distances)[..., None],
     ]
-    return [torch.from_numpy(part) for part in (np.hstack(row), np.concatenate(neighbor, axis=2), rows.unlearned)]
+    return (
+        torch.from_numpy(np.hstack(row)),
+        torch.from_numpy(np.concatenate(neighbor, axis=2)),
+        torch.from_numpy(rows.base_score),
+    )
 
 
 class SetNetwork(nn.Module):
+    """A network from a row and its neighbours to a membership score. `example` gives the sizes of its inputs."""
+
     def __init__(self, example: Neighborhoods, seed: int) -> None:
         super().__init__()
         row, neighbor, _ = _inputs(example)
@@ -37,29 +57,39 @@ class SetNetwork(nn.Module):
         self.head = seeded_mlp([3 * _WIDTH, 128, 64, 1], nn.SiLU, derive_seed(seed, "head"))
 
     def forward(self, rows: Neighborhoods) -> Tensor:
-        row, neighbor, unlearned = _inputs(rows)
+        row, neighbor, base_score = _inputs(rows)
         scale, shift, context = self.row(row).chunk(3, dim=1)
+        # The row scales and shifts its neighbours' first layer, and so sets the kernel's shape.
         shaped = torch.addcmul(shift[:, None], self.neighbor[0](neighbor), 1 + scale[:, None])
         kernel = nn.functional.silu(self.neighbor[1:](shaped))
-        return self.head(torch.hstack([kernel.sum(dim=1) / 4, kernel[:, 0], context]))[:, 0] + unlearned / 2
+        summary = torch.hstack([kernel.sum(dim=1) / 4, kernel[:, 0], context])  # all neighbours, the nearest, the row
+        return self.head(summary)[:, 0] + base_score / 2
 
     @torch.no_grad()
     def score(self, rows: Neighborhoods) -> np.ndarray:
-        parts = np.array_split(np.arange(len(rows.points)), 1 + len(rows.points) // 2048)
+        """Return the membership score of each row."""
+        parts = np.array_split(np.arange(len(rows.points)), 1 + len(rows.points) // _SCORING_ROWS)
         return torch.cat([self(rows.take(part)) for part in parts]).numpy()
 
 
-def fit_set_network(twins: Neighborhoods, epochs: int, seed: int) -> SetNetwork:
-    """The first half of `twins` are members, and the second half the same rows as non-members."""
-    pairs, rng = len(twins.points) // 2, derive_rng(seed, "batches")
-    network = SetNetwork(twins.take(np.arange(1)), seed)
+def fit_set_network(paired: Neighborhoods, epochs: int, seed: int) -> SetNetwork:
+    """Train a network on `paired`, whose first half are members and second half the same rows as non-members.
+
+    Both rows of a pair are always in the same batch.
+    """
+    pairs = len(paired.points) // 2
+    rng = derive_rng(seed, "batches")
+    network = SetNetwork(paired.take(np.arange(1)), seed)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
-    batches = [b for _ in range(epochs) for b in np.array_split(rng.permutation(pairs), 1 + pairs // _PAIRS_A_STEP)]
+    batches = []
+    for _ in range(epochs):
+        batches += np.array_split(rng.permutation(pairs), 1 + pairs // _PAIRS_PER_STEP)
     for step, batch in enumerate(batches):
+        # The rate rises for about a tenth of the steps, and then falls to zero.
         optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(10 * (step + 1), len(batches) - step) / len(batches)
         rows = np.concatenate([batch, batch + pairs])
         optimizer.zero_grad()
-        logits = network(twins.take(rows))
+        logits = network(paired.take(rows))
         nn.functional.binary_cross_entropy_with_logits(logits, torch.from_numpy(rows < pairs).float()).backward()
         optimizer.step()
     return network
