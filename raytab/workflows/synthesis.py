@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from raytab.engine.building import load_model
+from raytab.engine.building import stored_model
 from raytab.engine.lab import BaseLab
 from raytab.generators import Generator, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
@@ -24,4 +24,4 @@ def plan_synthesis(table: Table, recipe: Recipe, rows: int | None, seed: int) ->
 def fit_and_sample(sample: SampleSpec, lab: BaseLab) -> tuple[pd.DataFrame, Generator]:
     """Build `sample` and its model, unless the store has them. Return the synthetic rows and the model."""
     lab.build([sample])
-    return lab.rows(sample).to_frame(), load_model(lab.store, sample.model.key)
+    return lab.rows(sample).to_frame(), stored_model(lab.store, sample.model.key)
