@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 
 class Status(IntEnum):
+    """The statuses with which `raytab` exits. Scripts depend on these numbers."""
+
     DONE = 0
     FAILED = 1
     BAD_INPUT = 2

@@ -52,7 +52,8 @@ class Space:
         """Return the log distances from each point to its `NEIGHBORS` nearest `rows`, and those rows' indices."""
         # Among few columns, a differing code already costs more than any near miss, and a tree is faster so.
         if points.shape[1] > TREE_COLUMNS:
-            points, rows = self.one_hot(points), self.one_hot(rows)
+            points = self.one_hot(points)
+            rows = self.one_hot(rows)
         found = nearest(points, rows, NEIGHBORS)
         padded = np.minimum(np.arange(NEIGHBORS), len(rows) - 1)  # with too few rows, the farthest is repeated
         log_distances = np.log(found.distance[:, padded] + _FLOOR, dtype=np.float32)

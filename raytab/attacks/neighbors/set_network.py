@@ -57,6 +57,7 @@ class SetNetwork(nn.Module):
         self.head = seeded_mlp([3 * _WIDTH, 128, 64, 1], nn.SiLU, derive_seed(seed, "head"))
 
     def forward(self, rows: Neighborhoods) -> Tensor:
+        """Return the logit of membership for each row."""
         row, neighbor, base_score = _inputs(rows)
         scale, shift, context = self.row(row).chunk(3, dim=1)
         # The row scales and shifts its neighbours' first layer, and so sets the kernel's shape.

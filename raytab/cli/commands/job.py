@@ -23,13 +23,13 @@ app = typer.Typer(help="Look after a submitted job.", no_args_is_help=True)
 
 @app.command()
 def status(job_id: Id, address: Dashboard, wait: Wait = False) -> None:
-    """Print its state, and its exit status if it has one."""
+    """Print a job's state, and its exit status if it has one."""
     print_status_and_exit(_find(address, job_id), wait)
 
 
 @app.command()
 def logs(job_id: Id, address: Dashboard) -> None:
-    """Print its log so far."""
+    """Print a job's log so far."""
     from raytab.cli.display import say
 
     say(_find(address, job_id).logs().removesuffix("\n"))
@@ -37,7 +37,7 @@ def logs(job_id: Id, address: Dashboard) -> None:
 
 @app.command()
 def stop(job_id: Id, address: Dashboard) -> None:
-    """Stop it. Submitted again with the same store, it goes on from its checkpoints."""
+    """Stop a job. If it is submitted again with the same store, it resumes from its checkpoints."""
     submission = _find(address, job_id)
     submission.stop()
     print_status_and_exit(submission)
@@ -47,7 +47,7 @@ def stop(job_id: Id, address: Dashboard) -> None:
 def fetch(
     job_id: Id, address: Dashboard, out: Annotated[Path, Option(metavar="DIR", help="A folder on this machine.")]
 ) -> None:
-    """Copy its result files and report, but not the store."""
+    """Copy a job's result files and report, but not the store."""
     submission = _find(address, job_id)
     submission.fetch(out)
     print_status_and_exit(submission)

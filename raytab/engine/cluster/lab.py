@@ -140,6 +140,5 @@ def _build(
 
 def _root_cause(error: BaseException) -> str:
     """Describe the error that lies beneath Ray's wrappers."""
-    while cause := getattr(error, "cause", None) or error.__cause__:
-        error = cause
-    return describe(error)
+    cause = getattr(error, "cause", None) or error.__cause__
+    return _root_cause(cause) if cause else describe(error)

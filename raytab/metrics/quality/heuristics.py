@@ -34,6 +34,7 @@ class Heuristic(Record):
 
     @property
     def looks_safe(self) -> bool:
+        """Whether someone who relied on this heuristic would see no leak."""
         return looks_safe(self.value, self.baseline)
 
 
