@@ -33,12 +33,21 @@ class Trainer:
             "loss": data.new_zeros(()),
         }
 
-    def step(self) -> None:
-        recipe, state, device = self.recipe, self.tensors, self.data.device
-        rows = torch.randint(len(self.data), (recipe.batch_size,), generator=self.rng, device=device)
-        t = torch.randint(recipe.timesteps, (recipe.batch_size,), generator=self.rng, device=device)
-        epsilon = torch.randn(recipe.batch_size, self.data.shape[1], generator=self.rng, device=device)
+    def draw_batch(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Return a batch of noised rows x_t, their timesteps t, and the noise ε that was added."""
+        size = self.recipe.batch_size
+        device = self.data.device
+        rows = torch.randint(len(self.data), (size,), generator=self.rng, device=device)
+        t = torch.randint(self.recipe.timesteps, (size,), generator=self.rng, device=device)
+        epsilon = torch.randn(size, self.data.shape[1], generator=self.rng, device=device)
         x = self.schedule.signal[t, None] * self.data[rows] + self.schedule.noise[t, None] * epsilon
+        return x, t, epsilon
+
+    def step(self) -> None:
+        """Take one AdamW step on a fresh batch. The learning rate falls linearly to 0 over the run."""
+        recipe = self.recipe
+        state = self.tensors
+        x, t, epsilon = self.draw_batch()
         state["loss"].copy_(self.flat.backpropagate(x, t, epsilon))
         adamw(
             params=[state["weights"]],
