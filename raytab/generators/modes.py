@@ -13,6 +13,7 @@ from torch import Tensor
 from raytab.generators.base import State
 from raytab.generators.nn.layers import gumbel_like
 from raytab.tables import Schema, Table
+from raytab.tables.geometry.ranges import column_ranges
 
 _SPAN = 4  # standard deviations from a mode's mean to α = ±1
 _NEGLIGIBLE_WEIGHT = 0.005
@@ -37,8 +38,7 @@ class ModeCodec:
             _label_modes(values) if column.categorical else _number_modes(values, max_modes, seed)
             for column, values in zip(table.schema.features, table.values.T, strict=True)
         ]
-        bounds = np.stack([np.fmin.reduce(table.values), np.fmax.reduce(table.values)])
-        return cls(table.schema, tuple(modes), bounds)
+        return cls(table.schema, tuple(modes), column_ranges(table.values))
 
     @cached_property
     def numeric(self) -> np.ndarray:

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from raytab.generators.base import Generator, Recipe, State
 from raytab.generators.registry import SELF_CONTAINED, generator_class, parse_recipe
-from raytab.support.errors import InputError
+from raytab.support.errors import InputError, require_known_format
 from raytab.support.files import write_private
 from raytab.tables import Schema
 
@@ -45,8 +45,7 @@ def load_model(folder: str | os.PathLike[str], trusted: Recipe | str | None = No
     """A saved model. One that names a program, class, file or URL loads only if `trusted` is its very recipe."""
     try:
         facts = json.loads(Path(folder, "model.json").read_bytes())
-        if facts["format"] > FORMAT:
-            raise InputError(f"{folder} has model format {facts['format']}. Upgrade raytab to open it.")
+        require_known_format(facts["format"], FORMAT, folder, "model")
         _require_trust(facts["recipe"], trusted, folder)
         return unpack(State(safetensors.numpy.load_file(Path(folder, "weights.safetensors")), facts))
     except InputError:

@@ -15,6 +15,7 @@ from raytab.generators.rows import KeepsRows
 from raytab.support.devices import best_device
 from raytab.support.errors import InputError, RunError
 from raytab.tables import Column, Schema, Table
+from raytab.tables.geometry.ranges import column_ranges
 
 Task = Literal["classifier", "regressor"]
 _TASKS: tuple[Task, ...] = ("classifier", "regressor")
@@ -124,7 +125,8 @@ class TabPFN(KeepsRows):
         self, task: Task, known: np.ndarray, answers: np.ndarray, given: np.ndarray, rng: np.random.Generator
     ) -> tuple[Any, np.ndarray]:
         """An estimator of `answers` from `known`, and `given` in the columns that it takes."""
-        varies = np.fmax.reduce(known) > np.fmin.reduce(known)
+        low, high = column_ranges(known)
+        varies = high > low
         labelled = np.flatnonzero(self.schema.categorical[: len(varies)][varies]).tolist()
         known, given = known[:, varies], given[:, varies]
         if not varies.any():  # TabPFN needs a feature, and from noise it predicts the column's own shape

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from raytab.generators.base import NO_JOURNAL, Generator, Journal, State, Training
 from raytab.generators.modes import ModeCodec, width_bound
-from raytab.generators.nn.epochs import EpochRecipe, Progress
+from raytab.generators.nn.epochs import EpochLoop, EpochRecipe
 from raytab.generators.nn.layers import load_weights, mlp, mlp_flops, weights_of
 from raytab.support.devices import best_device
 from raytab.support.seeds import derive_rng, derive_seed
@@ -69,7 +69,7 @@ class TVAE(Generator):
             both.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
         )
         rng = torch.Generator(device).manual_seed(derive_seed(training.seed, "batches"))
-        for _ in Progress(both, [optimizer], rng).epochs(recipe.epochs_for(len(table)), training.journal):
+        for _ in EpochLoop(both, [optimizer], rng).epochs(recipe.epochs_for(len(table)), training.journal):
             for rows in torch.randperm(len(table), generator=rng, device=device).split(recipe.batch_size):
                 optimizer.zero_grad()
                 self.loss(encoder, offsets[rows], choices[rows], rng).backward()

@@ -8,7 +8,7 @@ from raytab.generators.ctgan.conditions import Conditions, TrainingSampler
 from raytab.generators.ctgan.network import Critic, RowGenerator
 from raytab.generators.ctgan.recipe import CTGANRecipe
 from raytab.generators.modes import ModeCodec
-from raytab.generators.nn.epochs import Progress
+from raytab.generators.nn.epochs import EpochLoop
 from raytab.generators.nn.layers import gumbel_like
 from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Table
@@ -42,7 +42,7 @@ class Trainer:
 
     def run(self) -> None:
         rows = len(self.choices)
-        progress = Progress(nn.ModuleList(self.optimizers), list(self.optimizers.values()), self.rng)
+        progress = EpochLoop(nn.ModuleList(self.optimizers), list(self.optimizers.values()), self.rng)
         self.network.train()
         for _ in progress.epochs(self.recipe.epochs_for(rows), self.journal):
             for _ in range(self.recipe.steps_per_epoch(rows)):

@@ -1,4 +1,4 @@
-"""Training by epochs: how many, and a loop over them that survives interruption."""
+"""Settings and a resumable loop for the generators that train by epochs."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,61 +10,79 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import nn
 
 from raytab.generators.base import Journal, Recipe, State
-from raytab.generators.nn.layers import load_weights, weights_of
+from raytab.generators.nn.checkpoints import make_checkpoint, restore_checkpoint
 from raytab.support.errors import RunError
 
 
 class EpochRecipe(Recipe):
+    """The settings of a generator that trains by epochs.
+
+    Unless `epochs` is given, it trains for `usual_epochs`, or for fewer if those would take more than `step_budget`
+    steps.
+    """
+
     usual_epochs: ClassVar[int] = 300
     step_budget: ClassVar[int]
 
-    epochs: PositiveInt | None = None  # None: `usual_epochs`, or as many as fit in `step_budget`
+    epochs: PositiveInt | None = None
     batch_size: PositiveInt = 500
     learning_rate: PositiveFloat = 1e-3
 
     def steps_per_epoch(self, rows: int) -> int:
+        """Return the number of batches in one epoch over `rows` rows."""
         return math.ceil(rows / self.batch_size)
 
     def epochs_for(self, rows: int) -> int:
-        return self.epochs or min(self.usual_epochs, math.ceil(self.step_budget / self.steps_per_epoch(rows)))
+        """Return the number of epochs to train for on a table of `rows` rows."""
+        affordable = math.ceil(self.step_budget / self.steps_per_epoch(rows))
+        return self.epochs or min(self.usual_epochs, affordable)
 
 
 @dataclass(frozen=True)
-class Progress:
-    """All that changes during training."""
+class EpochLoop:
+    """A loop over epochs that survives interruption. Its fields must hold everything that training changes."""
 
     module: nn.Module
     optimizers: Sequence[torch.optim.Optimizer]
     rng: torch.Generator
 
     def epochs(self, count: int, journal: Journal) -> Iterator[int]:
-        """The epochs still to run. After each come a check for divergence, a report and any checkpoint."""
+        """Restore the journal's checkpoint, if it has one, and yield the epochs out of `count` that remain.
+
+        After each epoch, the loop checks for divergence, reports progress, and saves a checkpoint if one is due.
+        """
         checkpoint = journal.resume()
-        for epoch in range(self._restore(checkpoint) if checkpoint else 0, count):
+        first = self._restore(checkpoint) if checkpoint else 0
+        for epoch in range(first, count):
             yield epoch
-            if not torch.stack([weight.detach().sum() for weight in self.module.parameters()]).isfinite().all():
-                raise RunError(f"training diverged by epoch {epoch + 1}. Lower generator.learning_rate.")
-            journal.report((epoch + 1) / count)
+            done = epoch + 1
+            if self._diverged():
+                raise RunError(f"training diverged by epoch {done}. Lower generator.learning_rate.")
+            journal.report(done / count)
             if journal.checkpoint_due():
-                journal.checkpoint(self._snapshot(epoch + 1))
+                journal.checkpoint(self._snapshot(done))
+
+    def _diverged(self) -> bool:
+        sums = torch.stack([weight.detach().sum() for weight in self.module.parameters()])
+        return not sums.isfinite().all()
 
     def _snapshot(self, epochs_done: int) -> State:
-        arrays = {**weights_of(self.module), "rng": self.rng.get_state().numpy()}
+        tensors = dict(self.module.state_dict())
         for number, optimizer in enumerate(self.optimizers):
-            for weight, moments in optimizer.state_dict()["state"].items():
+            for parameter, moments in optimizer.state_dict()["state"].items():
                 for name, tensor in moments.items():
-                    arrays[f"optimizer{number}/{weight}/{name}"] = tensor.cpu().numpy().copy()
-        return State(arrays, {"epochs": epochs_done, "device": self.rng.device.type})
+                    tensors[f"optimizer{number}/{parameter}/{name}"] = tensor
+        return make_checkpoint(tensors, self.rng, epochs=epochs_done)
 
-    def _restore(self, state: State) -> int:
-        load_weights(self.module, state.arrays)
+    def _restore(self, checkpoint: State) -> int:
+        """Load a checkpoint, and return the number of epochs that it had finished."""
+        restore_checkpoint(checkpoint, self.module.state_dict(), self.rng)
+        # An optimiser has no moments before its first step, so they cannot be overwritten in place.
         for number, optimizer in enumerate(self.optimizers):
             moments: dict[int, dict[str, torch.Tensor]] = {}
-            for key, array in state.arrays.items():
+            for key, array in checkpoint.arrays.items():
                 if key.startswith(f"optimizer{number}/"):
-                    _, weight, name = key.split("/")
-                    moments.setdefault(int(weight), {})[name] = torch.tensor(array)
+                    _, parameter, name = key.split("/")
+                    moments.setdefault(int(parameter), {})[name] = torch.tensor(array)
             optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
-        if state.facts["device"] == self.rng.device.type:  # CPU and CUDA generators share no state
-            self.rng.set_state(torch.tensor(state.arrays["rng"]))
-        return state.facts["epochs"]
+        return checkpoint.facts["epochs"]

@@ -1,10 +1,11 @@
-"""The training loop: resident data, fused AdamW, checkpoints, and one CUDA graph a step."""
+"""TabDDPM's training loop. The rows stay on the device, and on a GPU each step is one CUDA graph."""
 
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from raytab.generators.base import Journal, State, Training
+from raytab.generators.base import Journal, Training
+from raytab.generators.nn.checkpoints import make_checkpoint, restore_checkpoint
 from raytab.generators.nn.cuda_graphs import Step, graphed
 from raytab.generators.tabddpm.gradient import FlatDenoiser
 from raytab.generators.tabddpm.network import Denoiser
@@ -14,20 +15,24 @@ from raytab.support.devices import hidden_dtype
 from raytab.support.errors import RunError
 from raytab.support.seeds import derive_seed
 
-_STEPS_BETWEEN_SYNCS = 100
+_STEPS_BETWEEN_SYNCS = 100  # reading the loss makes the host wait for the GPU
 
 
 class Trainer:
-    """All that changes during training lives on the device, in `tensors` and `rng`."""
+    """Trains a denoiser in place on the encoded rows in `data`.
+
+    Everything that a step changes is in `tensors` and `rng`, so those two make a whole checkpoint.
+    """
 
     def __init__(self, network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, seed: int) -> None:
-        self.recipe, self.data = recipe, data
+        self.recipe = recipe
+        self.data = data
         self.schedule = Schedule.cosine(recipe.timesteps, data.device)
         self.flat = FlatDenoiser(network, recipe.timesteps, hidden_dtype(recipe.precision, data.device))
         self.rng = torch.Generator(data.device).manual_seed(seed)
         self.tensors = {
             "weights": self.flat.weights,
-            "mean": torch.zeros_like(self.flat.weights),
+            "mean": torch.zeros_like(self.flat.weights),  # this and the next are AdamW's moments
             "square": torch.zeros_like(self.flat.weights),
             "step": data.new_zeros(()),
             "loss": data.new_zeros(()),
@@ -67,25 +72,16 @@ class Trainer:
             capturable=self.data.is_cuda,
         )
 
-    def snapshot(self) -> State:
-        tensors = {**self.tensors, "rng": self.rng.get_state()}
-        arrays = {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
-        return State(arrays, {"device": self.data.device.type})
-
-    def restore(self, state: State) -> None:
-        for name, tensor in self.tensors.items():
-            tensor.copy_(torch.tensor(state.arrays[name]))
-        if state.facts["device"] == self.data.device.type:  # CPU and CUDA generators share no state
-            self.rng.set_state(torch.tensor(state.arrays["rng"]))
-
     def fastest_step(self, journal: Journal) -> Step:
+        """Return a function that does what `step` does: a CUDA graph on a GPU, and otherwise `step` itself."""
         return graphed(self.step, self.tensors.values(), self.rng, journal)
 
 
 def train(network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, training: Training) -> None:
+    """Train `network` in place on the encoded rows in `data`, from the journal's checkpoint if it has one."""
     trainer = Trainer(network, recipe, data, derive_seed(training.seed, "batches"))
     if checkpoint := training.journal.resume():
-        trainer.restore(checkpoint)
+        restore_checkpoint(checkpoint, trainer.tensors, trainer.rng)
     step = trainer.fastest_step(training.journal)
     done = int(trainer.tensors["step"])
     while done < recipe.steps:
@@ -96,4 +92,4 @@ def train(network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, training: Trai
             raise RunError(f"training diverged by step {done}. Lower generator.learning_rate.")
         training.journal.report(done / recipe.steps)
         if training.journal.checkpoint_due():
-            training.journal.checkpoint(trainer.snapshot())
+            training.journal.checkpoint(make_checkpoint(trainer.tensors, trainer.rng))

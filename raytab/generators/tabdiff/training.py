@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from raytab.generators.base import Training
-from raytab.generators.nn.epochs import Progress
+from raytab.generators.nn.epochs import EpochLoop
 from raytab.generators.tabdiff.diffusion import Diffusion
 from raytab.generators.tabdiff.recipe import TabDiffRecipe
 from raytab.support.errors import RunError
@@ -45,7 +45,7 @@ class Trainer(nn.Module):
 
     def run(self) -> None:
         stride = max(self.epochs // (2 * _CANDIDATES), 1)
-        for epoch in Progress(self, [self.optimizer], self.rng).epochs(self.epochs, self.journal):
+        for epoch in EpochLoop(self, [self.optimizer], self.rng).epochs(self.epochs, self.journal):
             loss = self._epoch(numeric_weight=1 - epoch / self.epochs)
             self._update_average(epoch)
             self._watch(loss)
