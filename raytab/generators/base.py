@@ -1,4 +1,4 @@
-"""What every generator is made of."""
+"""The interfaces that a generator implements, and the values that pass through them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -12,52 +12,61 @@ from raytab.tables import Schema, Table
 
 
 class Recipe(Settings):
-    """A generator's name and settings. It is stored with the model, so it holds no secret."""
+    """A generator's name and settings. A recipe is stored with its model, so it must hold no secret.
+
+    Every field outside `not_in_key` is part of a model's key, so adding or renaming one orphans the stored models.
+    The `*_flops` methods feed a dry run's time estimate, and return 0 if the cost is unknown.
+    """
 
     name: str
     not_in_key: ClassVar[frozenset[str]] = frozenset()  # settings that change how the work runs, not its result
 
     def check(self, schema: Schema) -> None:
-        """Raise `InputError` now if training on such a table could not work."""
+        """Raise `InputError` if this recipe cannot work on a table with this schema, before any time is spent."""
 
     def pass_flops(self, schema: Schema) -> float:
-        """One row through a denoiser, if there is one."""
+        """Return the floating-point operations of one row's pass through the denoiser, if there is one."""
         return 0
 
     def training_flops(self, rows: int, schema: Schema) -> float:
-        """For the time estimate of a dry run; 0 if unknown."""
+        """Return the floating-point operations of training on `rows` rows."""
         return 0
 
     def sampling_flops(self, rows: int, schema: Schema) -> float:
+        """Return the floating-point operations of sampling `rows` rows."""
         return 0
 
 
 @dataclass(frozen=True)
 class State:
-    """Whatever must outlive a process: arrays for safetensors, and facts for JSON."""
+    """A model or checkpoint in a form that is stored without pickle: `arrays` as safetensors, and `facts` as JSON."""
 
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
 
 
 class Journal:
-    """Where one fit or sampling run leaves word of itself. This one forgets; the engine's uses the store."""
+    """Receives the checkpoints, progress and warnings of one fit or one sampling run.
+
+    This base class discards them all. The engine's subclass keeps them in the store.
+    """
 
     def resume(self) -> State | None:
-        """The last checkpoint of this same work, if it was interrupted."""
+        """Return the last checkpoint of this same work if it was interrupted, and otherwise None."""
         return None
 
     def checkpoint_due(self) -> bool:
+        """Return whether it is time to save another checkpoint."""
         return False
 
     def checkpoint(self, state: State) -> None:
-        pass
+        """Save `state`, for `resume` to return after an interruption."""
 
     def report(self, share_done: float) -> None:
-        pass
+        """Record how much of the work is done, from 0 to 1."""
 
     def warn(self, message: str) -> None:
-        """A fact that belongs among the result's warnings. It must hold no cell value."""
+        """Add `message` to the result's warnings. It must hold no cell value."""
 
 
 NO_JOURNAL = Journal()
@@ -65,47 +74,67 @@ NO_JOURNAL = Journal()
 
 @dataclass(frozen=True)
 class Training:
+    """What `Generator.fit` needs besides a recipe and rows."""
+
     seed: int
     parent: "Generator | None" = None  # a model to fine-tune
     journal: Journal = NO_JOURNAL
 
 
 class Generator(ABC):
-    """A fitted model. The same recipe, rows and seed give the same model on the same CPU."""
+    """A fitted model of a table. The same recipe, rows and seed give the same model on the same CPU."""
 
     recipe_class: ClassVar[type[Recipe]]
     fine_tunes: ClassVar[bool] = False  # whether `fit` can start from `Training.parent`
-    numerics: ClassVar[int] = 1  # raise it when the same inputs come to give another model, rounding aside
+    # A version that is part of each model's key. Raise it when a change to the code gives the same inputs a different
+    # model, beyond rounding, so that stored models are trained again.
+    numerics: ClassVar[int] = 1
     recipe: Any
     schema: Schema
 
     @classmethod
     @abstractmethod
-    def fit(cls, recipe: Any, table: Table, training: Training) -> Self: ...
+    def fit(cls, recipe: Any, table: Table, training: Training) -> Self:
+        """Train on `table` with `recipe`, which is an instance of `recipe_class`, and return the model."""
 
     @abstractmethod
-    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table: ...
+    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        """Return `rows` synthetic rows with the training table's schema. The same seed gives the same rows."""
 
     @abstractmethod
-    def state(self) -> State: ...
+    def state(self) -> State:
+        """Return what `restore` needs to rebuild this model, apart from its recipe and schema."""
 
     @classmethod
     @abstractmethod
-    def restore(cls, recipe: Any, schema: Schema, state: State) -> Self: ...
+    def restore(cls, recipe: Any, schema: Schema, state: State) -> Self:
+        """Rebuild a model from its recipe, its schema and what `state` returned."""
 
 
 class Denoising(ABC):
-    """A diffusion model as the white-box attacks see it."""
+    """The interface that the white-box attacks need from a diffusion model."""
 
     @property
     @abstractmethod
     def timesteps(self) -> int:
-        """T. Valid timesteps are 0 to T − 1, the least noisy first."""
+        """The number of timesteps, T. They run from 0, the least noisy, to T − 1."""
 
     @abstractmethod
     def encode(self, table: Table) -> torch.Tensor:
-        """Rows × d, through this model's own transform and on its device. d depends on the schema alone."""
+        """Return `table` in this model's own encoding and on its device, as rows × d.
+
+        The width d must depend on the schema alone, so that a target and its shadows can share noise vectors.
+        """
 
     @abstractmethod
     def residuals(self, x: torch.Tensor, noise: torch.Tensor, t: int) -> torch.Tensor:
-        """Rows × noises × d: the prediction error for each encoded row under each standard normal vector."""
+        """Add noise to encoded rows, and return the model's error in undoing it.
+
+        Args:
+            x: The output of `encode`, as rows × d.
+            noise: Standard normal vectors, as noises × d. Each is applied to every row.
+            t: The timestep, which sets how strong the noise is.
+
+        Returns:
+            The errors, as rows × noises × d. They tend to be smaller for training rows.
+        """

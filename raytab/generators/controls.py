@@ -1,4 +1,4 @@
-"""Two generators whose leakage is known, against which to read an audit."""
+"""Two control generators. Their leakage is known, so they show how to read an audit's figures."""
 
 import numpy as np
 
@@ -8,27 +8,35 @@ from raytab.tables import Table
 
 
 class CopyRecipe(Recipe):
+    """The recipe of `Copy`, which has no settings."""
+
     name: str = "copy"
 
 
 class Copy(KeepsRows):
-    """The training rows, shuffled. None repeats until all have appeared."""
+    """Releases the training rows themselves, shuffled, which is the worst possible leak."""
 
     recipe_class = CopyRecipe
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
-        return self.table.take(np.resize(np.random.default_rng(seed).permutation(len(self.table)), rows))
+        """Return `rows` training rows. None repeats until all have appeared."""
+        order = np.random.default_rng(seed).permutation(len(self.table))
+        return self.table.take(np.resize(order, rows))
 
 
 class IndependentRecipe(Recipe):
+    """The recipe of `Independent`, which has no settings."""
+
     name: str = "independent"
 
 
 class Independent(KeepsRows):
-    """Each cell from a training row of its own: the columns' shapes survive, and nothing between them."""
+    """Resamples each column on its own, which keeps its distribution and loses all dependence between columns."""
 
     recipe_class = IndependentRecipe
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
-        donors = np.random.default_rng(seed).integers(len(self.table), size=(rows, len(self.schema.features)))
-        return Table(self.schema, np.take_along_axis(self.table.values, donors, axis=0))
+        """Return `rows` rows, in which each cell comes from a separately drawn training row."""
+        shape = (rows, len(self.schema.features))
+        source_rows = np.random.default_rng(seed).integers(len(self.table), size=shape)
+        return Table(self.schema, np.take_along_axis(self.table.values, source_rows, axis=0))

@@ -1,4 +1,8 @@
-"""Mode-specific normalisation (Xu et al., 2019, section 4.2): the encoding of CTGAN and TVAE."""
+"""Mode-specific normalisation (Xu et al., 2019, section 4.2), the encoding of CTGAN and TVAE.
+
+A numeric column often has several peaks, which a network reproduces badly. So a Gaussian mixture is fitted to each
+column, and a number is encoded as the component (mode) that it belongs to and its offset within that mode.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -22,10 +26,10 @@ _MIXTURE_ROWS = 10_000
 
 @dataclass(frozen=True)
 class ModeCodec:
-    """A cell is a choice among its column's modes and, for a number, an offset α within that mode.
+    """Encodes each cell as a choice among its column's modes and, for a number, an offset α within that mode.
 
-    Each label of the training rows is a mode, and so is being missing. Networks see all the offsets, then a
-    one-hot block for each column.
+    Each label of the training rows is a mode, and so is being missing, which comes last. Networks see all the
+    offsets, then a one-hot block for each column.
     """
 
     schema: Schema
@@ -34,6 +38,7 @@ class ModeCodec:
 
     @classmethod
     def fit(cls, table: Table, max_modes: int, seed: int) -> "ModeCodec":
+        """Return a codec for `table`, with a mixture of at most `max_modes` Gaussians for each numeric column."""
         modes = [
             _label_modes(values) if column.categorical else _number_modes(values, max_modes, seed)
             for column, values in zip(table.schema.features, table.values.T, strict=True)
@@ -42,18 +47,24 @@ class ModeCodec:
 
     @cached_property
     def numeric(self) -> np.ndarray:
+        """The positions of the numeric columns."""
         return np.flatnonzero(~self.schema.categorical)
 
     @property
     def sizes(self) -> list[int]:
+        """The number of modes in each column."""
         return [len(modes) for modes in self.modes]
 
     @property
     def width(self) -> int:
+        """The length of a row as networks see it."""
         return len(self.numeric) + sum(self.sizes)
 
     def encode(self, table: Table, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """The training rows' offsets and choices. A number's mode is drawn by its posterior probability."""
+        """Return the training rows' offsets (rows × numeric columns) and chosen modes (rows × columns).
+
+        A number's mode is drawn by its posterior probability.
+        """
         offsets = np.zeros(table.values.shape, dtype=np.float32)
         choices = np.empty(table.values.shape, dtype=np.int64)
         for j, (column, values) in enumerate(zip(self.schema.features, table.values.T, strict=True)):
@@ -65,10 +76,12 @@ class ModeCodec:
             log_density = np.nan_to_num(np.log(weight / deviation) - z**2 / 2, nan=-np.inf)
             drawn = (log_density + rng.gumbel(size=z.shape)).argmax(axis=1)
             choices[:, j] = np.where(np.isnan(values), len(mean) - 1, drawn)
-            offsets[:, j] = np.nan_to_num(z[np.arange(len(z)), drawn] / _SPAN).clip(-0.99, 0.99)
+            z_in_drawn_mode = z[np.arange(len(z)), drawn]
+            offsets[:, j] = np.nan_to_num(z_in_drawn_mode / _SPAN).clip(-0.99, 0.99)
         return offsets[:, self.numeric], choices
 
     def decode(self, offsets: np.ndarray, choices: np.ndarray) -> Table:
+        """Invert `encode`, keeping each number within its column's training range."""
         alpha = np.zeros(choices.shape)
         alpha[:, self.numeric] = offsets.clip(-1, 1)
         values = np.empty(choices.shape)
@@ -79,37 +92,41 @@ class ModeCodec:
         return Table(self.schema, values)
 
     def vectors(self, offsets: Tensor, choices: Tensor) -> Tensor:
-        """Encoded rows as networks see them."""
+        """Return encoded rows as networks see them, as rows × `width`."""
         starts = torch.tensor(np.cumsum([0, *self.sizes[:-1]]), device=choices.device)
         one_hot = offsets.new_zeros(len(choices), sum(self.sizes)).scatter_(1, choices + starts, 1)
         return torch.cat([offsets, one_hot], dim=1)
 
     def split(self, output: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """A network's output as offsets × rows, and modes × rows for each column.
+        """Split a network's output into offsets (numeric columns × rows) and each column's logits (modes × rows).
 
-        With rows last, a softmax over a handful of modes is vectorised across the batch.
+        Rows come last so that a softmax over a handful of modes is vectorised across the batch.
         """
         offsets, *logits = output.T.contiguous().split([len(self.numeric), *self.sizes])
         return offsets.tanh(), logits
 
     def draw(self, output: Tensor, rng: torch.Generator, spread: Tensor | float = 0) -> Table:
-        """Rows from a network's output, with Gaussian noise of deviation `spread` on the offsets."""
+        """Draw rows from a network's output, adding Gaussian noise of deviation `spread` to the offsets."""
         offsets, logits = self.split(output)
-        offsets = offsets.T + spread * torch.randn(offsets.T.shape, generator=rng, device=output.device)
-        choices = torch.stack([(block + gumbel_like(block, rng)).argmax(dim=0) for block in logits], dim=1)
+        noise = torch.randn(offsets.T.shape, generator=rng, device=output.device)
+        offsets = offsets.T + spread * noise
+        drawn = [(block + gumbel_like(block, rng)).argmax(dim=0) for block in logits]
+        choices = torch.stack(drawn, dim=1)
         return self.decode(offsets.cpu().numpy(), choices.cpu().numpy())
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Return the arrays to store with a model."""
         return {"bounds": self.bounds, **{f"modes.{j}": modes for j, modes in enumerate(self.modes)}}
 
     @classmethod
     def restore(cls, schema: Schema, state: State) -> "ModeCodec":
+        """Rebuild a codec from a state that includes its `arrays`."""
         modes = tuple(state.arrays[f"modes.{j}"] for j in range(len(schema.features)))
         return cls(schema, modes, state.arrays["bounds"])
 
 
 def width_bound(schema: Schema, max_modes: int) -> int:
-    """The most that `ModeCodec.width` can be, known before any fitting."""
+    """Return an upper bound on `ModeCodec.width`, which needs no fitting."""
     return sum(len(column.labels) or 1 + max_modes + column.nullable for column in schema.features)
 
 
@@ -127,11 +144,13 @@ def _number_modes(values: np.ndarray, max_modes: int, seed: int) -> np.ndarray:
 
 
 def _mixture(values: np.ndarray, max_modes: int, seed: int) -> np.ndarray:
-    """A variational Gaussian mixture, whose prior empties the components that it does not need."""
+    """Fit a variational Gaussian mixture, and return the mean, deviation and weight of each component that it uses."""
     values = np.random.default_rng(seed).permutation(values)[:_MIXTURE_ROWS]
-    if (distinct := len(np.unique(values))) == 1:
+    distinct = len(np.unique(values))
+    if distinct == 1:
         return np.array([[values[0], 1, 1]])
-    center, scale = values.mean(), values.std()
+    center = values.mean()
+    scale = values.std()
     mixture = BayesianGaussianMixture(
         n_components=min(max_modes, distinct),
         covariance_type="spherical",  # all types agree in one dimension, and this one is the fastest
@@ -140,5 +159,7 @@ def _mixture(values: np.ndarray, max_modes: int, seed: int) -> np.ndarray:
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # any mixture is invertible
         mixture.fit((values[:, None] - center) / scale)
-    means, deviations = center + scale * mixture.means_[:, 0], scale * np.sqrt(mixture.covariances_)
-    return np.column_stack([means, deviations, mixture.weights_])[mixture.weights_ > _NEGLIGIBLE_WEIGHT]
+    means = center + scale * mixture.means_[:, 0]
+    deviations = scale * np.sqrt(mixture.covariances_)
+    modes = np.column_stack([means, deviations, mixture.weights_])
+    return modes[mixture.weights_ > _NEGLIGIBLE_WEIGHT]

@@ -25,11 +25,15 @@ BUILT_IN = {
     "copy": "raytab.generators.controls:Copy",
     "independent": "raytab.generators.controls:Independent",
 }
-# Their recipes name no program, class, file or URL, so a stranger's saved model can do nothing but compute.
+# These generators' recipes name no program, class, file or URL, so their saved models are safe to load from anyone.
 SELF_CONTAINED = ("tabddpm", "tabdiff", "ctgan", "tvae", "smote", "copy", "independent")
 
 
 def generator_class(name: str) -> type[Generator]:
+    """Return the generator that a built-in name, an entry point or `module:Class` names.
+
+    A class that only has `fit` and `sample` methods is run through `Custom`.
+    """
     found = find_class("generator", name, BUILT_IN)
     if isinstance(found, type):
         if issubclass(found, Generator):
@@ -40,15 +44,15 @@ def generator_class(name: str) -> type[Generator]:
 
 
 def parse_recipe(given: Recipe | Mapping[str, Any] | str | os.PathLike[str]) -> Recipe:
-    """A recipe from a generator's name, a YAML file, or a mapping of `name` and settings."""
+    """Return a validated recipe from a generator's name, a YAML file, or a mapping of `name` and settings."""
     if isinstance(given, Recipe):
         return given
     if isinstance(given, str | os.PathLike):
-        is_file = is_settings_file(given)
-        given = read_yaml(Path(given)) if is_file else {"name": os.fspath(given)}
+        given = read_yaml(Path(given)) if is_settings_file(given) else {"name": os.fspath(given)}
     if not isinstance(given, Mapping) or not isinstance(given.get("name"), str):
         raise InputError("a generator needs a `name`, such as tabddpm")
     return generator_class(given["name"]).recipe_class.parse(given)
 
 
+# The type of a settings field that accepts whatever `parse_recipe` does, and is written out with all its settings.
 AnyRecipe = Annotated[SerializeAsAny[Recipe], BeforeValidator(parse_recipe)]

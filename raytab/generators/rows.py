@@ -1,4 +1,4 @@
-"""Generators whose whole state is their training rows."""
+"""The base class of generators whose whole state is their training rows."""
 
 from typing import Any, Self
 
@@ -7,14 +7,20 @@ from raytab.tables import Schema, Table
 
 
 class KeepsRows(Generator):
-    """The work happens when it samples. A saved model of this kind is as private as the training table."""
+    """A generator that only stores its training rows in `fit`, and does its work in `sample`.
+
+    A saved model of this kind contains the training table, and must be protected as that is.
+    """
 
     def __init__(self, recipe: Any, table: Table, fit_seed: int) -> None:
-        self.recipe, self.table, self.fit_seed = recipe, table, fit_seed
+        self.recipe = recipe
+        self.table = table
+        self.fit_seed = fit_seed
         self.schema = table.schema
 
     @classmethod
     def fit(cls, recipe: Any, table: Table, training: Training) -> Self:
+        """Check the recipe, and return a model that holds `table` and the seed."""
         recipe.check(table.schema)
         return cls(recipe, table, training.seed)
 

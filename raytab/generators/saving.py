@@ -1,4 +1,4 @@
-"""Models as JSON and safetensors. Nothing here unpickles."""
+"""Saving and loading models as JSON and safetensors. Nothing here uses pickle, which can run code."""
 
 import json
 import os
@@ -18,7 +18,7 @@ FORMAT = 1
 
 
 def pack(model: Generator) -> State:
-    """The model's state with everything that is needed to rebuild it."""
+    """Return the model's state together with its recipe and schema, which is all that `unpack` needs."""
     state = model.state()
     facts = {
         "format": FORMAT,
@@ -26,28 +26,42 @@ def pack(model: Generator) -> State:
         "schema": model.schema.model_dump(mode="json"),
         "state": state.facts,
     }
-    return State({name: np.asarray(array, order="C") for name, array in state.arrays.items()}, facts)
+    contiguous = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
+    return State(contiguous, facts)
 
 
 def unpack(packed: State) -> Generator:
+    """Rebuild a model from what `pack` returned. This imports any class that the recipe names, so it must be trusted."""
     recipe = parse_recipe(packed.facts["recipe"])
     schema = Schema.parse(packed.facts["schema"])
-    return generator_class(recipe.name).restore(recipe, schema, State(packed.arrays, packed.facts["state"]))
+    state = State(packed.arrays, packed.facts["state"])
+    return generator_class(recipe.name).restore(recipe, schema, state)
 
 
 def save_model(model: Generator, folder: str | os.PathLike[str]) -> None:
+    """Write `model` into `folder` as `model.json` and `weights.safetensors`, which only their owner can read."""
     packed = pack(model)
     write_private(Path(folder, "weights.safetensors"), safetensors.numpy.save(packed.arrays))
     write_private(Path(folder, "model.json"), json.dumps(packed.facts, indent=1).encode())
 
 
 def load_model(folder: str | os.PathLike[str], trusted: Recipe | str | None = None) -> Generator:
-    """A saved model. One that names a program, class, file or URL loads only if `trusted` is its very recipe."""
+    """Return the model that `save_model` wrote into `folder`.
+
+    Args:
+        folder: The folder that holds `model.json` and `weights.safetensors`.
+        trusted: The recipe that the model was made with. It is required if that recipe can name a program, class,
+            file or URL, so that a stranger's model cannot run code or contact a server.
+
+    Raises:
+        InputError: The folder holds no readable model, or the model needs a `trusted` recipe that it was not given.
+    """
     try:
         facts = json.loads(Path(folder, "model.json").read_bytes())
         require_known_format(facts["format"], FORMAT, folder, "model")
         _require_trust(facts["recipe"], trusted, folder)
-        return unpack(State(safetensors.numpy.load_file(Path(folder, "weights.safetensors")), facts))
+        arrays = safetensors.numpy.load_file(Path(folder, "weights.safetensors"))
+        return unpack(State(arrays, facts))
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
@@ -55,8 +69,12 @@ def load_model(folder: str | os.PathLike[str], trusted: Recipe | str | None = No
 
 
 def _require_trust(saved: dict[str, Any], trusted: Recipe | str | None, folder: str | os.PathLike[str]) -> None:
-    """The saved recipe is compared as plain data, because parsing it would import what it names."""
-    if (name := saved["name"]) in SELF_CONTAINED:
+    """Raise `InputError` unless the saved recipe is self-contained or equals `trusted`.
+
+    The saved recipe is compared as plain data, because parsing it would import what it names.
+    """
+    name = saved["name"]
+    if name in SELF_CONTAINED:
         return
     if trusted is None or name != (trusted if isinstance(trusted, str) else trusted.name):
         raise InputError(
@@ -64,6 +82,7 @@ def _require_trust(saved: dict[str, Any], trusted: Recipe | str | None, folder: 
             "If you trust its recipe, pass the same one as --generator."
         )
     given = parse_recipe(trusted).model_dump(mode="json")
-    if differing := sorted(key for key in {*saved, *given} if saved.get(key) != given.get(key)):
+    differing = sorted(key for key in {*saved, *given} if saved.get(key) != given.get(key))
+    if differing:
         changed = "code or files" if differing == ["fingerprint"] else f"settings ({', '.join(differing)})"
         raise InputError(f"{folder} was made by {name!r} with other {changed} than the generator given.")

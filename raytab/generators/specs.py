@@ -1,4 +1,8 @@
-"""Models and samples as values: each is described before it exists, and named by a digest."""
+"""Descriptions of models and samples that may not exist yet.
+
+A spec lists everything that decides its result. Its `key` is a digest of that list, under which the store keeps the
+result, so equal work is done only once. `tests/generators/test_keys.py` pins the keys.
+"""
 
 import hashlib
 import json
@@ -13,29 +17,37 @@ from raytab.tables import Schema, Table
 
 @dataclass(frozen=True, eq=False)
 class ModelSpec:
-    name: str  # for people; not part of the key
+    """A model to be trained with `recipe` and `seed`, on real rows or on another model's sample."""
+
+    name: str  # shown in progress and messages, and not part of the key
     recipe: Recipe
     rows: "Table | SampleSpec"
     seed: int
-    parent: "ModelSpec | None" = None
+    parent: "ModelSpec | None" = None  # the model to fine-tune
 
     @cached_property
     def key(self) -> str:
+        """The digest under which the store keeps this model."""
         recipe = self.recipe.model_dump(mode="json", exclude=set(self.recipe.not_in_key))
         numerics = generator_class(self.recipe.name).numerics
-        return _digest("model", recipe, numerics, self.rows.digest, self.seed, self.parent and self.parent.key)
+        parent_key = self.parent.key if self.parent else None
+        return _digest("model", recipe, numerics, self.rows.digest, self.seed, parent_key)
 
     @property
     def inputs(self) -> list["Spec"]:
+        """The sample and the parent model, if any, that must exist before this model is trained."""
         return [spec for spec in (self.rows, self.parent) if isinstance(spec, ModelSpec | SampleSpec)]
 
     @property
     def flops(self) -> float:
+        """The floating-point operations of training, or 0 if they are unknown."""
         return self.recipe.training_flops(len(self.rows), self.rows.schema)
 
 
 @dataclass(frozen=True, eq=False)
 class SampleSpec:
+    """A sample of `size` rows to be drawn from `model`. It can stand for a `Table` as another model's rows."""
+
     model: ModelSpec
     size: int
     seed: int
@@ -45,26 +57,32 @@ class SampleSpec:
 
     @property
     def name(self) -> str:
+        """The name that is shown in progress and messages."""
         return f"sample of {self.model.name}"
 
     @property
     def schema(self) -> Schema:
+        """The schema that the sample will have."""
         return self.model.rows.schema
 
     @cached_property
     def key(self) -> str:
+        """The digest under which the store keeps this sample."""
         return _digest("sample", self.model.key, self.size, self.seed)
 
     @property
     def digest(self) -> str:
+        """The key again, under the name that `Table` gives to the digest of its rows."""
         return self.key
 
     @property
     def inputs(self) -> list["Spec"]:
+        """The model that must exist before this sample is drawn."""
         return [self.model]
 
     @property
     def flops(self) -> float:
+        """The floating-point operations of sampling, or 0 if they are unknown."""
         return self.model.recipe.sampling_flops(self.size, self.schema)
 
 
@@ -72,7 +90,7 @@ Spec = ModelSpec | SampleSpec
 
 
 def with_inputs(specs: Iterable[Spec]) -> list[Spec]:
-    """`specs` and all that they are made from, each once and after its inputs."""
+    """Return `specs` and everything that they depend on, each once and after its inputs."""
     ordered: dict[str, Spec] = {}
     for spec in specs:
         for needed in (*with_inputs(spec.inputs), spec):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from raytab.generators.base import NO_JOURNAL, Generator, Journal, State, Training
 from raytab.generators.modes import ModeCodec, width_bound
 from raytab.generators.nn.epochs import EpochLoop, EpochRecipe
-from raytab.generators.nn.layers import load_weights, mlp, mlp_flops, weights_of
+from raytab.generators.nn.layers import load_weights, mlp, mlp_flops, seeded_mlp, weights_of
 from raytab.support.devices import best_device
 from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Schema, Table
@@ -19,6 +19,8 @@ _CHUNK_ROWS = 10_000
 
 
 class TVAERecipe(EpochRecipe):
+    """TVAE's settings."""
+
     step_budget: ClassVar[int] = 20_000
 
     name: str = "tvae"
@@ -36,6 +38,8 @@ class TVAERecipe(EpochRecipe):
 
 
 class Decoder(nn.Module):
+    """The half of the autoencoder that is saved: a network from latent vectors to rows, and each offset's noise."""
+
     def __init__(self, recipe: TVAERecipe, codec: ModeCodec, rng: torch.Generator) -> None:
         super().__init__()
         self.layers = mlp((recipe.embedding, *reversed(recipe.layers), codec.width), nn.ReLU, rng)
@@ -43,11 +47,15 @@ class Decoder(nn.Module):
 
 
 class TVAE(Generator):
+    """A fitted TVAE, which samples by decoding standard normal vectors. The encoder is dropped after training."""
+
     recipe_class = TVAERecipe
     recipe: TVAERecipe
 
     def __init__(self, recipe: TVAERecipe, codec: ModeCodec, seed: int) -> None:
-        self.recipe, self.codec, self.schema = recipe, codec, codec.schema
+        self.recipe = recipe
+        self.codec = codec
+        self.schema = codec.schema
         self.device = best_device()
         self.decoder = Decoder(recipe, codec, torch.Generator().manual_seed(seed)).to(self.device)
 
@@ -59,31 +67,36 @@ class TVAE(Generator):
         return model
 
     def _train(self, table: Table, training: Training) -> None:
-        recipe, device = self.recipe, self.device
+        recipe = self.recipe
         encoded = self.codec.encode(table, derive_rng(training.seed, "modes"))
-        offsets, choices = (torch.tensor(part, device=device) for part in encoded)
-        initial = torch.Generator().manual_seed(derive_seed(training.seed, "encoder"))
-        encoder = mlp((self.codec.width, *recipe.layers, 2 * recipe.embedding), nn.ReLU, initial)
-        both = nn.ModuleList([encoder, self.decoder]).to(device)
+        offsets, choices = (torch.tensor(part, device=self.device) for part in encoded)
+
+        encoder_widths = (self.codec.width, *recipe.layers, 2 * recipe.embedding)
+        encoder = seeded_mlp(encoder_widths, nn.ReLU, derive_seed(training.seed, "encoder"))
+        autoencoder = nn.ModuleList([encoder, self.decoder]).to(self.device)
         optimizer = torch.optim.Adam(
-            both.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+            autoencoder.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
         )
-        rng = torch.Generator(device).manual_seed(derive_seed(training.seed, "batches"))
-        for _ in EpochLoop(both, [optimizer], rng).epochs(recipe.epochs_for(len(table)), training.journal):
-            for rows in torch.randperm(len(table), generator=rng, device=device).split(recipe.batch_size):
+
+        rng = torch.Generator(self.device).manual_seed(derive_seed(training.seed, "batches"))
+        loop = EpochLoop(autoencoder, [optimizer], rng)
+        for _ in loop.epochs(recipe.epochs_for(len(table)), training.journal):
+            order = torch.randperm(len(table), generator=rng, device=self.device)
+            for rows in order.split(recipe.batch_size):
                 optimizer.zero_grad()
                 self.loss(encoder, offsets[rows], choices[rows], rng).backward()
                 optimizer.step()
                 self.decoder.spread.detach().clamp_(*_SPREAD_LIMITS)
 
     def loss(self, encoder: nn.Module, offsets: Tensor, choices: Tensor, rng: torch.Generator) -> Tensor:
-        """The negative evidence lower bound of a row, up to a constant."""
+        """Return the negative evidence lower bound of a batch of encoded rows, per row and up to a constant."""
         mean, log_variance = encoder(self.codec.vectors(offsets, choices)).chunk(2, dim=1)
         deviation = (log_variance / 2).exp()
         z = mean + deviation * torch.randn(mean.shape, generator=rng, device=self.device)
         predicted, logits = self.codec.split(self.decoder.layers(z))
         spread = self.decoder.spread
-        error = (((offsets - predicted.T) / spread).square() / 2 + spread.log()).sum()
+        standardized = (offsets - predicted.T) / spread
+        error = (standardized.square() / 2 + spread.log()).sum()
         for block, chosen in zip(logits, choices.T, strict=True):
             error = error - block.log_softmax(dim=0).gather(0, chosen[None]).sum()
         divergence = (mean.square() + deviation.square() - 1 - log_variance).sum() / 2

@@ -8,7 +8,10 @@ from raytab.generators.modes import ModeCodec
 
 
 class Conditions:
-    """A condition is one label of one categorical column. They are numbered through all such columns."""
+    """The conditions that the generator can be given. Each asks for one label of one categorical column.
+
+    They are numbered through all the categorical columns, and networks see them as one-hot vectors.
+    """
 
     def __init__(self, codec: ModeCodec, device: torch.device) -> None:
         self.columns = np.flatnonzero(codec.schema.categorical).tolist()
@@ -18,32 +21,39 @@ class Conditions:
         self._shares = torch.tensor(shares, device=device)
 
     def for_sampling(self, rows: int, rng: torch.Generator) -> Tensor:
-        """Vectors for any column, and its labels as often as the training rows have them."""
+        """Return `rows` conditional vectors. Columns are equally likely, and labels as frequent as in training."""
         if not self.count:
             return torch.empty(rows, 0, device=rng.device)
-        return self.vectors(torch.multinomial(self._shares, rows, replacement=True, generator=rng))
+        drawn = torch.multinomial(self._shares, rows, replacement=True, generator=rng)
+        return self.vectors(drawn)
 
     def vectors(self, conditions: Tensor) -> Tensor:
+        """Return the one-hot vector of each numbered condition."""
         empty = torch.zeros(len(conditions), self.count, device=conditions.device)
         return empty.scatter_(1, conditions[:, None], 1)
 
 
 class TrainingSampler:
-    """Draws any column, a label by the log of its frequency, and then a real row that has that label."""
+    """Draws a column, then a label by the log of its frequency, and then a real row that has that label.
+
+    The logarithm lets the critic see rare labels often enough to learn them.
+    """
 
     def __init__(self, conditions: Conditions, choices: Tensor) -> None:
-        self._conditions, self._rows = conditions, len(choices)
+        self._conditions = conditions
+        self._rows = len(choices)
         if not conditions.count:
             return
         labels = choices[:, conditions.columns].T
         counts = [column.bincount() for column in labels]
         self._chances = torch.cat([count.log1p() / count.log1p().sum() for count in counts])
+        # The rows that meet condition c are the `_counts[c]` entries of `_rows_by_condition` from `_starts[c]` on.
         self._counts = torch.cat(counts)
         self._starts = self._counts.cumsum(0) - self._counts
         self._rows_by_condition = labels.argsort(dim=1, stable=True).flatten()
 
     def draw(self, size: int, rng: torch.Generator) -> tuple[Tensor, Tensor]:
-        """Conditional vectors, and the number of a row that meets each."""
+        """Return `size` conditional vectors, and for each the position of a training row that meets it."""
         if not self._conditions.count:
             rows = torch.randint(self._rows, (size,), generator=rng, device=rng.device)
             return torch.empty(size, 0, device=rng.device), rows

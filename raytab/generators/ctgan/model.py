@@ -19,11 +19,15 @@ _CHUNK_ROWS = 10_000
 
 
 class CTGAN(Generator):
+    """A fitted CTGAN. Only the generator network is kept; the critic is dropped after training."""
+
     recipe_class = CTGANRecipe
     recipe: CTGANRecipe
 
     def __init__(self, recipe: CTGANRecipe, codec: ModeCodec, seed: int) -> None:
-        self.recipe, self.codec, self.schema = recipe, codec, codec.schema
+        self.recipe = recipe
+        self.codec = codec
+        self.schema = codec.schema
         self.device = best_device()
         self.conditions = Conditions(codec, self.device)
         self.network = RowGenerator(recipe.embedding, self.conditions.count, recipe.generator_layers, codec.width, seed)
@@ -41,7 +45,9 @@ class CTGAN(Generator):
         rng = torch.Generator(self.device).manual_seed(seed)
         parts = []
         for chunk in torch.arange(rows).split(_CHUNK_ROWS):
-            parts.append(self.codec.draw(self.network(self.conditions.for_sampling(len(chunk), rng), rng), rng))
+            conditions = self.conditions.for_sampling(len(chunk), rng)
+            output = self.network(conditions, rng)
+            parts.append(self.codec.draw(output, rng))
         return Table.concat(parts)
 
     def state(self) -> State:

@@ -10,12 +10,13 @@ from raytab.generators.nn.layers import linear
 
 
 class RowGenerator(nn.Module):
-    """Noise and a condition to a row's logits. Each layer's output is appended to its input."""
+    """Maps noise and a conditional vector to a row's offsets and logits. Each layer's output is joined to its input."""
 
     def __init__(self, noise: int, conditions: int, layers: Sequence[int], width: int, seed: int) -> None:
         super().__init__()
         rng = torch.Generator().manual_seed(seed)
-        self.noise, self.blocks = noise, nn.ModuleList()
+        self.noise = noise
+        self.blocks = nn.ModuleList()
         inputs = noise + conditions
         for size in layers:
             self.blocks.append(nn.Sequential(linear(inputs, size, rng), nn.BatchNorm1d(size), nn.ReLU()))
@@ -23,6 +24,7 @@ class RowGenerator(nn.Module):
         self.output = linear(inputs, width, rng)
 
     def forward(self, conditions: Tensor, rng: torch.Generator) -> Tensor:
+        """Return one output for each conditional vector, from fresh noise. `ModeCodec.split` takes it apart."""
         z = torch.randn(len(conditions), self.noise, generator=rng, device=rng.device)
         h = torch.cat([z, conditions], dim=1)
         for block in self.blocks:
@@ -31,7 +33,7 @@ class RowGenerator(nn.Module):
 
 
 class Critic(nn.Module):
-    """One score for each `pac` rows with their conditions, so that a lack of variety shows."""
+    """Scores how real rows look. It judges `pac` rows together, so that it can notice a lack of variety."""
 
     def __init__(self, width: int, layers: Sequence[int], pac: int, seed: int) -> None:
         super().__init__()
@@ -41,14 +43,17 @@ class Critic(nn.Module):
         self.output = linear(layers[-1], 1, rng)
 
     def forward(self, rows: Tensor, rng: torch.Generator) -> Tensor:
+        """Return one score for each `pac` consecutive rows, which include their conditional vectors."""
         h = rows.reshape(len(rows) // self.pac, -1)
         for layer in self.hidden:
             h = nn.functional.leaky_relu(layer(h), 0.2)
-            h = h * torch.rand(h.shape, generator=rng, device=h.device).lt_(0.5).mul_(2)  # dropout
+            # nn.Dropout would draw from torch's global generator.
+            dropout = torch.rand(h.shape, generator=rng, device=h.device).lt_(0.5).mul_(2)
+            h = h * dropout
         return self.output(h)
 
     def gradient_penalty(self, real: Tensor, fake: Tensor, rng: torch.Generator) -> Tensor:
-        """How far the slope is from 1 between real and fake pacs (Gulrajani et al., 2017)."""
+        """Return the mean of (‖gradient‖ − 1)² at points between real and fake rows (Gulrajani et al., 2017)."""
         pacs = len(real) // self.pac
         share = torch.rand(pacs, 1, generator=rng, device=real.device).repeat_interleave(self.pac, dim=0)
         between = torch.lerp(fake, real, share).requires_grad_()

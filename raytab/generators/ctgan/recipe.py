@@ -11,6 +11,8 @@ from raytab.tables import Schema
 
 
 class CTGANRecipe(EpochRecipe):
+    """The sizes of CTGAN's two networks, and how they are trained."""
+
     step_budget: ClassVar[int] = 6000
 
     name: str = "ctgan"
@@ -32,22 +34,26 @@ class CTGANRecipe(EpochRecipe):
         return self
 
     def steps_per_epoch(self, rows: int) -> int:
+        """Return the number of whole batches in `rows` rows, and at least 1."""
         return max(rows // self.batch_size, 1)
 
     def training_flops(self, rows: int, schema: Schema) -> float:
-        width = width_bound(schema, self.max_modes) + _conditions(schema)
-        critic = mlp_flops((self.pac * width, *self.critic_layers)) / self.pac
-        generator = self.sampling_flops(1, schema)
-        row = self.critic_steps * (generator + 9 * critic) + 3 * generator + 2 * critic
-        return self.epochs_for(rows) * self.steps_per_epoch(rows) * self.batch_size * row
+        width = width_bound(schema, self.max_modes) + _condition_count(schema)
+        critic_pass = mlp_flops((self.pac * width, *self.critic_layers)) / self.pac
+        generator_pass = self.sampling_flops(1, schema)
+        critic_step = generator_pass + 9 * critic_pass
+        generator_step = 3 * generator_pass + 2 * critic_pass
+        rows_drawn = self.epochs_for(rows) * self.steps_per_epoch(rows) * self.batch_size
+        return rows_drawn * (self.critic_steps * critic_step + generator_step)
 
     def sampling_flops(self, rows: int, schema: Schema) -> float:
-        inputs, products = self.embedding + _conditions(schema), 0
+        inputs = self.embedding + _condition_count(schema)
+        products = 0
         for outputs in (*self.generator_layers, width_bound(schema, self.max_modes)):
             products += inputs * outputs
             inputs += outputs
         return 2.0 * rows * products
 
 
-def _conditions(schema: Schema) -> int:
+def _condition_count(schema: Schema) -> int:
     return sum(len(column.labels) for column in schema.features)

@@ -1,4 +1,4 @@
-"""A whole step, random draws included, as one CUDA graph. Its kernels take longer to launch than to run."""
+"""Capturing a training or sampling step as one CUDA graph, since small kernels take longer to launch than to run."""
 
 from collections.abc import Callable, Collection
 from functools import cache
@@ -12,10 +12,18 @@ Step = Callable[[], None]
 
 
 def graphed(step: Step, state: Collection[Tensor], rng: torch.Generator, journal: Journal) -> Step:
-    """`step` or its equivalent. It may change only `state`, in place, and `rng`, and must never wait for the host."""
+    """Return a function that replays `step` as a CUDA graph, or `step` itself on a CPU or if the capture fails.
+
+    Args:
+        step: The work to capture. It must never wait for the host, and may change only `state` and `rng`.
+        state: The tensors that `step` changes in place. Capturing runs the step, so they are restored afterwards.
+        rng: The generator that `step` draws from. It too is restored.
+        journal: Receives a warning if the capture fails.
+    """
     if rng.device.type != "cuda":
         return step
-    values, position = [tensor.clone() for tensor in state], rng.get_state()
+    values = [tensor.clone() for tensor in state]
+    position = rng.get_state()
     try:
         return _capture(step, rng).replay
     except RuntimeError as error:
@@ -29,7 +37,9 @@ def graphed(step: Step, state: Collection[Tensor], rng: torch.Generator, journal
 
 
 def _capture(step: Step, rng: torch.Generator) -> torch.cuda.CUDAGraph:
-    side, graph, unregistered = _side_stream(), torch.cuda.CUDAGraph(), rng.clone_state()
+    side = _side_stream()
+    graph = torch.cuda.CUDAGraph()
+    unregistered = rng.clone_state()
     side.wait_stream(torch.cuda.current_stream())
     try:
         with torch.cuda.stream(side):  # this also restores the stream, which a failed capture does not
@@ -48,5 +58,5 @@ def _capture(step: Step, rng: torch.Generator) -> torch.cuda.CUDAGraph:
 
 @cache
 def _side_stream() -> torch.cuda.Stream:
-    """One for all captures, since cuBLAS keeps a workspace for each stream."""
+    """Return the stream that all captures share, since cuBLAS keeps a workspace for each stream."""
     return torch.cuda.Stream()
