@@ -31,7 +31,7 @@ def pack(model: Generator) -> State:
 
 
 def unpack(packed: State) -> Generator:
-    """Rebuild a model from what `pack` returned. This imports any class that the recipe names, so it must be trusted."""
+    """Rebuild a model from what `pack` returned. The state must be trusted, since its recipe can name a class."""
     recipe = parse_recipe(packed.facts["recipe"])
     schema = Schema.parse(packed.facts["schema"])
     state = State(packed.arrays, packed.facts["state"])

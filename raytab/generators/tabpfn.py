@@ -1,4 +1,8 @@
-"""TabPFN v2 (Hollmann et al., 2025) as a generator: each column is drawn in context, given those before it."""
+"""TabPFN v2 (Hollmann et al., 2025) as a generator.
+
+TabPFN is pretrained, and predicts a column from example rows (its context) without further training. New rows are
+built from left to right: each column is drawn from TabPFN's prediction, given the columns before it.
+"""
 
 import math
 from pathlib import Path
@@ -24,19 +28,23 @@ _MAX_COLUMNS = 500
 
 
 class TabPFNRecipe(FingerprintedRecipe):
+    """TabPFN's settings, and where its weights come from."""
+
     name: str = "tabpfn"
     batch_size: int = Field(200, ge=2, le=10_000)  # training rows in one context
     permutations: PositiveInt = 3  # orders of the given columns, over which a prediction is averaged
     temperature: PositiveFloat = 1.0
     download: bool = False  # whether the tabpfn package may fetch the v2 weights if its cache lacks them
-    # Weights of one's own. The other format that tabpfn reads is a pickle.
+    # The user's own weights. They must be safetensors, because the other format that tabpfn reads is a pickle.
     classifier: str | None = Field(None, pattern=r"\.safetensors$")
     regressor: str | None = Field(None, pattern=r"\.safetensors$")
 
     def files(self) -> list[Path]:
+        """Return the user's own weight files, if there are any."""
         return [Path(path) for path in (self.classifier, self.regressor) if path]
 
     def check(self, schema: Schema) -> None:
+        """Raise `InputError` if the package or its weights are missing, or the table is too wide."""
         require_extra("tabpfn", "tabpfn")
         if len(schema.features) > _MAX_COLUMNS:
             raise InputError(f"TabPFN v2 takes at most {_MAX_COLUMNS} columns. Leave some out with --ignore.")
@@ -44,11 +52,14 @@ class TabPFNRecipe(FingerprintedRecipe):
             self.estimator(task, seed=0)
 
     def estimator(self, task: Task, seed: int) -> Any:
+        """Return an unfitted classifier or regressor. Raise `InputError` if its weights are needed but absent."""
         from tabpfn import TabPFNClassifier, TabPFNRegressor
         from tabpfn.constants import ModelVersion
 
-        own_weights = {"model_path": Path(path).resolve()} if (path := getattr(self, task)) else {}
-        estimator = (TabPFNClassifier if task == "classifier" else TabPFNRegressor).create_default_for_version(
+        path = getattr(self, task)
+        own_weights = {"model_path": Path(path).resolve()} if path else {}
+        estimator_class = TabPFNClassifier if task == "classifier" else TabPFNRegressor
+        estimator = estimator_class.create_default_for_version(
             ModelVersion.V2,  # later versions open a login page
             n_estimators=self.permutations,
             softmax_temperature=self.temperature,
@@ -66,6 +77,8 @@ class TabPFNRecipe(FingerprintedRecipe):
 
 
 class TabPFN(KeepsRows):
+    """Splits the training rows into contexts of at most `batch_size`, and draws an equal share of rows from each."""
+
     recipe_class = TabPFNRecipe
     recipe: TabPFNRecipe
 
@@ -73,7 +86,8 @@ class TabPFN(KeepsRows):
         self.recipe.check(self.schema)
         rng = np.random.default_rng(seed)
         count = math.ceil(len(self.table) / self.recipe.batch_size)
-        contexts = np.array_split(self.table.values[rng.permutation(len(self.table))], count)[:rows]
+        shuffled = self.table.values[rng.permutation(len(self.table))]
+        contexts = np.array_split(shuffled, count)[:rows]
         values = np.empty((rows, len(self.schema.features)))
         for number, part in enumerate(np.array_split(values, len(contexts))):
             self._fill(part, contexts[number], rng)
@@ -81,19 +95,27 @@ class TabPFN(KeepsRows):
         return Table(self.schema, values)
 
     def _fill(self, new: np.ndarray, context: np.ndarray, rng: np.random.Generator) -> None:
+        """Fill `new` in place, column by column.
+
+        Here and below, `known` is the context's earlier columns, and `given` is the same columns of the new rows.
+        """
         for j, column in enumerate(self.schema.features):
-            known, given, cells = context[:, :j], new[:, :j], context[:, j]
+            known = context[:, :j]
+            given = new[:, :j]
+            cells = context[:, j]
             missing = np.isnan(cells)
             if missing.all():
                 new[:, j] = np.nan
                 continue
             new[:, j] = self._draw(column, known[~missing], cells[~missing], given, rng)
             if missing.any():
-                new[self._classify(known, missing.astype(int), given, rng) == 1, j] = np.nan
+                drawn_missing = self._classify(known, missing.astype(int), given, rng) == 1
+                new[drawn_missing, j] = np.nan
 
     def _draw(
         self, column: Column, known: np.ndarray, cells: np.ndarray, given: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
+        """Draw one column for the new rows: by classification if it has few whole values, or else by regression."""
         distinct, ranks = np.unique(cells, return_inverse=True)
         if len(distinct) == 1:
             return distinct.repeat(len(given))
@@ -113,24 +135,26 @@ class TabPFN(KeepsRows):
     def _regress(
         self, known: np.ndarray, numbers: np.ndarray, given: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """A bar of the predicted histogram, and a point in it. `criterion.sample` cannot be given a seed."""
+        """Draw a bar of each predicted histogram, then a point in it. TabPFN's own sampler cannot be seeded."""
         low, span = numbers.min(), np.ptp(numbers)  # TabPFN's float32 cannot resolve seconds since 1970
         estimator, features = self._fitted("regressor", known, (numbers - low) / span, given, rng)
         prediction = estimator.predict(features, output_type="full")
         borders = prediction["criterion"].borders.double().cpu().numpy()
         bars = _choose(softmax(prediction["logits"].double().cpu().numpy(), axis=1), rng)
-        return low + span * (borders[bars] + np.diff(borders)[bars] * rng.random(len(bars))).clip(0, 1)
+        points = borders[bars] + np.diff(borders)[bars] * rng.random(len(bars))
+        return low + span * points.clip(0, 1)
 
     def _fitted(
         self, task: Task, known: np.ndarray, answers: np.ndarray, given: np.ndarray, rng: np.random.Generator
     ) -> tuple[Any, np.ndarray]:
-        """An estimator of `answers` from `known`, and `given` in the columns that it takes."""
+        """Return an estimator that predicts `answers` from `known`, and `given` cut to the columns that it uses."""
         low, high = column_ranges(known)
         varies = high > low
         labelled = np.flatnonzero(self.schema.categorical[: len(varies)][varies]).tolist()
         known, given = known[:, varies], given[:, varies]
         if not varies.any():  # TabPFN needs a feature, and from noise it predicts the column's own shape
-            known, given = rng.normal(size=(len(known), 1)), rng.normal(size=(len(given), 1))
+            known = rng.normal(size=(len(known), 1))
+            given = rng.normal(size=(len(given), 1))
         estimator = self.recipe.estimator(task, int(rng.integers(2**31)))
         try:
             return estimator.set_params(categorical_features_indices=labelled).fit(known, answers), given
@@ -141,6 +165,7 @@ class TabPFN(KeepsRows):
 
 
 def _choose(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A position in each row, drawn by the row's chances."""
-    running = chances.cumsum(axis=1)
-    return (running > rng.random((len(running), 1)) * running[:, -1:]).argmax(axis=1)
+    """Draw one position from each row of probabilities."""
+    cumulative = chances.cumsum(axis=1)
+    thresholds = rng.random((len(cumulative), 1)) * cumulative[:, -1:]
+    return (cumulative > thresholds).argmax(axis=1)

@@ -1,4 +1,4 @@
-"""A user's own program: a table in, a table out."""
+"""Running a user's program as a generator. It reads the training rows from one file, and writes another."""
 
 import contextlib
 import os
@@ -14,16 +14,20 @@ from pydantic import Field, PositiveFloat, field_validator
 
 from raytab.generators.base import NO_JOURNAL, Journal
 from raytab.generators.external.fingerprints import FingerprintedRecipe
-from raytab.generators.external.frames import hand_over, take_back
+from raytab.generators.external.frames import read_output, to_input_frame
 from raytab.generators.rows import KeepsRows
 from raytab.support.errors import InputError, RunError
 from raytab.support.seeds import derive_seed
 from raytab.tables import Schema, Table
 
+_PLACEHOLDER = re.compile(r"\{(train|out|rows|seed)\}")
+
 Argument = Annotated[str, Field(coerce_numbers_to_str=True, pattern=r"^[^\x00]*$")]
 
 
 class CommandRecipe(FingerprintedRecipe):
+    """The program to run, with its arguments, and the format of its two files."""
+
     name: str = "command"
     command: tuple[Argument, ...]  # in which {train}, {out}, {rows} and {seed} are filled in
     format: Literal["csv", "parquet"] = "csv"
@@ -39,34 +43,40 @@ class CommandRecipe(FingerprintedRecipe):
         return command
 
     def files(self) -> list[Path]:
-        """The arguments that name a file, such as a script and its settings."""
+        """Return the arguments that name a file, such as a script and its settings."""
         # Unlike Path.is_file, this takes an argument that is too long to be a path.
         return [Path(argument) for argument in self.command if os.path.isfile(argument)]  # noqa: PTH113
 
     def check(self, schema: Schema) -> None:
+        """Raise `InputError` if the program cannot be found."""
         if not shutil.which(self.command[0]):
             raise InputError(f"generator.command: '{self.command[0]}' is not a program that can be run here")
 
 
 class Command(KeepsRows):
-    """The program trains and samples in one run, so each sample is of a model of its own."""
+    """Runs a user's program. The program trains and samples in one run, so each sample comes from a new model."""
 
     recipe_class = CommandRecipe
     recipe: CommandRecipe
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
-        with tempfile.TemporaryDirectory(prefix="raytab-command-") as folder:  # for its owner alone
-            train, out = (Path(folder, f"{stem}.{self.recipe.format}") for stem in ("train", "out"))
-            frame = hand_over(self.table)
-            (frame.to_csv if self.recipe.format == "csv" else frame.to_parquet)(train, index=False)
+        """Run the program on files in a private temporary folder, and return the rows that it wrote."""
+        with tempfile.TemporaryDirectory(prefix="raytab-command-") as folder:
+            train = Path(folder, f"train.{self.recipe.format}")
+            out = Path(folder, f"out.{self.recipe.format}")
+            frame = to_input_frame(self.table)
+            write = frame.to_csv if self.recipe.format == "csv" else frame.to_parquet
+            write(train, index=False)
+
             values = {"train": train, "out": out, "rows": rows, "seed": derive_seed(self.fit_seed, seed)}
-            placeholder = re.compile(r"\{(train|out|rows|seed)\}")
-            self._run([placeholder.sub(lambda m: str(values[m[1]]), a) for a in self.recipe.command], folder)
+            arguments = [_fill_placeholders(argument, values) for argument in self.recipe.command]
+            self._run(arguments, folder)
             if not out.is_file():
                 raise RunError("the generator's command wrote nothing to {out}")
-            return take_back(out, self.schema, rows, "the generator's command", journal)
+            return read_output(out, self.schema, rows, "the generator's command", journal)
 
     def _run(self, arguments: list[str], folder: str) -> None:
+        """Run the program in a process group of its own, and end whatever it leaves running in that group."""
         output = None if self.recipe.show_output else subprocess.DEVNULL
         try:
             process = subprocess.Popen(
@@ -90,3 +100,7 @@ class Command(KeepsRows):
         if status:
             remedy = " Set generator.show_output to see what it prints, which may hold cell values."
             raise RunError(f"the generator's command exited with status {status}.{remedy if output else ''}")
+
+
+def _fill_placeholders(argument: str, values: dict[str, object]) -> str:
+    return _PLACEHOLDER.sub(lambda match: str(values[match[1]]), argument)

@@ -12,10 +12,13 @@ from raytab.generators.base import Recipe
 
 
 class FingerprintedRecipe(Recipe):
+    """A recipe that includes a digest of its files, so that editing one gives its models new keys."""
+
     fingerprint: str = ""  # always computed, so that a recorded job cannot carry a stale one
 
     @abstractmethod
-    def files(self) -> Iterable[Path]: ...
+    def files(self) -> Iterable[Path]:
+        """Return the files whose content affects the model."""
 
     @model_validator(mode="after")
     def _take_fingerprint(self) -> Self:

@@ -1,4 +1,4 @@
-"""Tables on their way to code that is not raytab's, and back."""
+"""Giving training rows to a user's generator, and checking the rows that it returns."""
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,33 @@ from raytab.tables.io.files import Source, read_frame
 from raytab.tables.io.reconcile import conform
 
 
-def hand_over(table: Table) -> pd.DataFrame:
-    """The rows in their own types, without identifier columns."""
+def to_input_frame(table: Table) -> pd.DataFrame:
+    """Return the rows in their original types, without identifier columns."""
     return table.to_frame()[table.schema.names]
 
 
-def take_back(output: Source, schema: Schema, rows: int, producer: str, journal: Journal) -> Table:
-    """What `producer` made when it was asked for `rows` rows, under the training table's schema."""
+def read_output(output: Source, schema: Schema, rows: int, producer: str, journal: Journal) -> Table:
+    """Read what a user's generator made, as a table with the training table's schema.
+
+    Args:
+        output: The DataFrame or file that the generator made.
+        schema: The training table's schema.
+        rows: How many rows were asked for. Extra rows are dropped.
+        producer: What messages call the generator.
+        journal: Receives a warning if the number of rows is wrong.
+
+    Raises:
+        RunError: The output has other columns, new labels, or missing values where the real rows have none.
+    """
     source = f"the output of {producer}"
     try:
-        values = conform(read_frame(output, source, TableOptions(header=True)), schema, source).values
+        frame = read_frame(output, source, TableOptions(header=True))
+        values = conform(frame, schema, source).values
     except InputError as error:  # the user's input was sound; their generator is at fault
         raise RunError(str(error)) from None
     for column, cells in zip(schema.features, values.T, strict=True):
-        if not column.nullable and (missing := np.isnan(cells)).any():
+        missing = np.isnan(cells)
+        if missing.any() and not column.nullable:
             raise RunError(
                 f"{source}, column '{column.name}', row {missing.argmax() + 1}: "
                 "a missing value, which the real rows do not have."

@@ -1,4 +1,4 @@
-"""A user's own class: `fit(frame, seed)`, then `sample(rows, seed)`, which returns a DataFrame."""
+"""Running a user's class as a generator. It needs `fit(frame, seed)`, and `sample(rows, seed)` to return a frame."""
 
 import contextlib
 import copy
@@ -14,7 +14,7 @@ from pydantic import Field, JsonValue
 
 from raytab.generators.base import NO_JOURNAL, Journal
 from raytab.generators.external.fingerprints import FingerprintedRecipe
-from raytab.generators.external.frames import hand_over, take_back
+from raytab.generators.external.frames import read_output, to_input_frame
 from raytab.generators.rows import KeepsRows
 from raytab.support.errors import InputError, RunError
 from raytab.support.plugins import find_class, source_file, source_files
@@ -22,15 +22,20 @@ from raytab.tables import Schema, Table
 
 
 class CustomRecipe(FingerprintedRecipe):
+    """The recipe of a user's class, whose `name` is an import path or an entry point."""
+
     settings: dict[str, JsonValue] = Field(default_factory=dict)  # keyword arguments of the class
 
     def user_class(self) -> Any:
+        """Import and return the class."""
         return find_class("generator", self.name, {})
 
     def files(self) -> list[Path]:
+        """Return the source files of the class, its bases and its package."""
         return source_files(self.user_class())
 
     def check(self, schema: Schema) -> None:
+        """Raise `InputError` if the class's constructor does not accept `settings`."""
         try:
             inspect.signature(self.user_class()).bind(**self.settings)
         except TypeError as error:
@@ -38,34 +43,35 @@ class CustomRecipe(FingerprintedRecipe):
 
 
 class Custom(KeepsRows):
-    """The user's object is never stored, since that would take a pickle. It is fitted when first sampled."""
+    """Runs a user's class. Storing its instance would take a pickle, so it is fitted when it is first sampled."""
 
     recipe_class = CustomRecipe
     recipe: CustomRecipe
 
     @cached_property
     def _fitted(self) -> Any:
-        with self._blaming_the_class():
+        with self._errors_without_cell_values():
             model = self.recipe.user_class()(**copy.deepcopy(self.recipe.settings))
-            model.fit(hand_over(self.table), self.fit_seed)
+            model.fit(to_input_frame(self.table), self.fit_seed)
         return model
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
         model = self._fitted
-        with self._blaming_the_class():
+        with self._errors_without_cell_values():
             frame = model.sample(rows, seed)
         if not isinstance(frame, pd.DataFrame):
             raise RunError(f"{self.recipe.name}.sample must return a DataFrame, not {type(frame).__name__}")
-        return take_back(frame, self.schema, rows, self.recipe.name, journal)
+        return read_output(frame, self.schema, rows, self.recipe.name, journal)
 
     @contextlib.contextmanager
-    def _blaming_the_class(self) -> Iterator[None]:
+    def _errors_without_cell_values(self) -> Iterator[None]:
+        """Turn an exception in the user's code into a `RunError` that gives only its type and line."""
         try:
             yield
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            own = str(source_file(self.recipe.user_class()))
-            last = next((frame for frame in reversed(frames) if frame.filename == own), None)
+            user_file = str(source_file(self.recipe.user_class()))
+            last = next((frame for frame in reversed(frames) if frame.filename == user_file), None)
             where = f" at {last.filename}, line {last.lineno}" if last else ""
             raise RunError(
                 f"{self.recipe.name} raised {type(error).__name__}{where}. The message may hold cell values, so "

@@ -1,15 +1,16 @@
-"""Sampling: batches in parallel, each retried until it is full, and stored as soon as it is."""
+"""Sampling from a language model. Batches run in parallel, and each is stored as soon as it is finished."""
 
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from raytab.generators.base import NO_JOURNAL, Journal, State
-from raytab.generators.llm.batches import Batch, Outcome, pack_outcomes, plan, unpack_outcomes
+from raytab.generators.llm.batches import Batch, BatchResult, pack_results, plan_batches, unpack_results
 from raytab.generators.llm.prompt import Prompts
 from raytab.generators.llm.recipe import LLMRecipe
 from raytab.generators.llm.replies import read_reply
@@ -21,55 +22,63 @@ from raytab.tables import Table
 if TYPE_CHECKING:
     from raytab.generators.llm.server import Server
 
-_HOPELESS_AFTER = 3  # batches without one valid row among them
+_HOPELESS_AFTER = 3  # sampling stops if this many batches have given no valid row at all
 
 
 class LLM(KeepsRows):
+    """Shows a language model batches of training rows, and asks it for new rows like them."""
+
     recipe_class = LLMRecipe
     recipe: LLMRecipe
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        """Return up to `rows` rows, with a warning if there are fewer. Raise `RunError` if there are none."""
         self.recipe.check(self.schema)  # a restored model has not been through `fit`
-        from raytab.generators.llm.server import Server  # only now is its package known to be there
+        from raytab.generators.llm.server import Server  # imports openai, which `check` has just found
 
-        batches = list(plan(len(self.table), self.recipe.batch_size, rows, derive_seed(self.fit_seed, seed)))
-        outcomes = unpack_outcomes(journal.resume() or State())
+        plan_seed = derive_seed(self.fit_seed, seed)
+        batches = list(plan_batches(len(self.table), self.recipe.batch_size, rows, plan_seed))
+        results = unpack_results(journal.resume() or State())
         prompts = Prompts(self.recipe, self.table)
 
         def still_wanted() -> Iterator[Batch]:
             for batch in batches:
-                if len(outcomes) >= _HOPELESS_AFTER and not any(len(o.values) for o in outcomes.values()):
+                if len(results) >= _HOPELESS_AFTER and not any(len(result.values) for result in results.values()):
                     return
-                if batch.number not in outcomes:
+                if batch.number not in results:
                     yield batch
 
         with contextlib.closing(Server(self.recipe)) as server:
-            finished = _as_finished(
-                lambda batch: self._fill(batch, server, prompts), still_wanted(), self.recipe.concurrency
-            )
-            for batch, outcome in finished:
-                outcomes[batch.number] = outcome
-                journal.checkpoint(pack_outcomes(outcomes))  # due or not, since each was paid for
-                journal.report(len(outcomes) / len(batches))
-        return self._gather([outcomes[number] for number in sorted(outcomes)], rows, journal)
+            fill = partial(self._fill, server=server, prompts=prompts)
+            for batch, result in _as_finished(fill, still_wanted(), self.recipe.concurrency):
+                results[batch.number] = result
+                journal.checkpoint(pack_results(results))  # due or not, since each was paid for
+                journal.report(len(results) / len(batches))
+        return self._gather([results[number] for number in sorted(results)], rows, journal)
 
-    def _fill(self, batch: Batch, server: "Server", prompts: Prompts) -> Outcome:
-        values, dropped, unusable = np.empty((0, len(self.schema.features))), 0, 0
+    def _fill(self, batch: Batch, server: "Server", prompts: Prompts) -> BatchResult:
+        """Ask for the rows that the batch still lacks, until it is full or the retries run out."""
+        values = np.empty((0, len(self.schema.features)))
+        dropped = 0
+        unusable = 0
         for attempt in range(1 + self.recipe.retries):
-            if not (lacking := batch.rows - len(values)):
+            lacking = batch.rows - len(values)
+            if not lacking:
                 break
             messages = prompts.messages(self.table.take(batch.examples), lacking)
             text = server.ask(messages, prompts.response_format(lacking), derive_seed(batch.seed, attempt))
-            if reply := read_reply(text, self.schema):
-                values, dropped = np.concatenate([values, reply.values[:lacking]]), dropped + reply.dropped
-            else:
+            reply = read_reply(text, self.schema)
+            if reply is None:
                 unusable += 1
-        return Outcome(values, dropped, unusable)
+                continue
+            values = np.concatenate([values, reply.values[:lacking]])
+            dropped += reply.dropped
+        return BatchResult(values, dropped, unusable)
 
-    def _gather(self, outcomes: list[Outcome], rows: int, journal: Journal) -> Table:
-        values = np.concatenate([outcome.values for outcome in outcomes])
-        dropped = sum(outcome.dropped_rows for outcome in outcomes)
-        unusable = sum(outcome.unusable_replies for outcome in outcomes)
+    def _gather(self, results: list[BatchResult], rows: int, journal: Journal) -> Table:
+        values = np.concatenate([result.values for result in results])
+        dropped = sum(result.dropped_rows for result in results)
+        unusable = sum(result.unusable_replies for result in results)
         losses = (
             f"Rows dropped for not suiting the columns: {dropped}. Replies refused, cut off or not a table: {unusable}."
         )
@@ -84,15 +93,19 @@ class LLM(KeepsRows):
 
 
 def _as_finished(
-    work: Callable[[Batch], Outcome], batches: Iterable[Batch], concurrency: int
-) -> Iterator[tuple[Batch, Outcome]]:
-    """After a failure nothing more starts, but what is under way is still delivered before it is raised."""
+    work: Callable[[Batch], BatchResult], batches: Iterable[Batch], concurrency: int
+) -> Iterator[tuple[Batch, BatchResult]]:
+    """Run `work` on up to `concurrency` batches at a time, and yield each batch with its result as it finishes.
+
+    After a failure no more batches start. Those under way are still yielded, and then the failure is raised.
+    """
     waiting = iter(batches)
-    running: dict[Future[Outcome], Batch] = {}
+    running: dict[Future[BatchResult], Batch] = {}
     failure: BaseException | None = None
     with ThreadPoolExecutor(concurrency) as pool:
         while True:
-            for batch in itertools.islice(waiting, 0 if failure else concurrency - len(running)):
+            free_slots = 0 if failure else concurrency - len(running)
+            for batch in itertools.islice(waiting, free_slots):
                 running[pool.submit(work, batch)] = batch
             if not running:
                 break

@@ -1,5 +1,8 @@
-"""What the model is told. All of it comes from the training rows, and none from the schema's vocabulary,
-which may hold labels that only non-members have."""
+"""The prompts and reply formats that are sent to the language model.
+
+Everything in them comes from the training rows. The schema's vocabulary is never used, because it may hold labels
+that only non-members have.
+"""
 
 import json
 from typing import Any
@@ -10,9 +13,11 @@ import pandas as pd
 from raytab.generators.llm.recipe import LLMRecipe
 from raytab.tables import Column, Table
 
-_LISTED_LABELS = 20
-_ENUM_LABELS, _ENUM_TOTAL = 100, 1000  # a longer list is left open; hosted APIs limit the total
+_LISTED_LABELS = 20  # in a column's summary
+_ENUM_LABELS = 100  # a column with more labels than this accepts any string
+_ENUM_TOTAL = 1000  # hosted APIs limit the labels in a whole JSON schema
 _DATE_FORMATS = {"date": "%Y-%m-%d", "datetime": "%Y-%m-%dT%H:%M:%SZ"}
+# For each kind of column, how the prompt describes it, and its JSON schema.
 _TYPES: dict[str, tuple[str, dict[str, Any]]] = {
     "number": ("number", {"type": "number"}),
     "integer": ("integer", {"type": "integer"}),
@@ -28,18 +33,19 @@ _ROLE = (
 
 
 class Prompts:
+    """Writes the requests for one training table."""
+
     def __init__(self, recipe: LLMRecipe, table: Table) -> None:
         self.recipe = recipe
         columns = list(zip(table.schema.features, table.values.T, strict=True))
-        self._columns = "\n".join(
-            f"- {json.dumps(column.name, ensure_ascii=False)} ({_TYPES[column.kind][0]})"
-            + (f": {_summary(column, values)}" if recipe.summary_statistics else "")
-            for column, values in columns
-        )
+        lines = [_column_line(column, values, recipe.summary_statistics) for column, values in columns]
+        self._columns = "\n".join(lines)
         most_labels = min(_ENUM_LABELS, _ENUM_TOTAL // max(table.schema.categorical.sum(), 1))
-        self._row = _object({column.name: _cell(column, values, most_labels) for column, values in columns})
+        cell_schemas = {column.name: _cell_schema(column, values, most_labels) for column, values in columns}
+        self._row_schema = _object_schema(cell_schemas)
 
     def messages(self, examples: Table, rows: int) -> list[dict[str, str]]:
+        """Return the chat messages that show `examples` and ask for `rows` new rows."""
         cells = zip(examples.schema.features, examples.values.T, strict=True)
         frame = pd.DataFrame({column.name: _written(column, values) for column, values in cells})
         request = (
@@ -51,17 +57,26 @@ class Prompts:
         return [{"role": "system", "content": _ROLE}, {"role": "user", "content": request}]
 
     def response_format(self, rows: int) -> dict[str, Any]:
+        """Return the API's `response_format` for a reply of exactly `rows` rows."""
         if self.recipe.reply_format == "json_object":
             return {"type": "json_object"}
-        schema = _object({"rows": {"type": "array", "items": self._row, "minItems": rows, "maxItems": rows}})
+        row_list = {"type": "array", "items": self._row_schema, "minItems": rows, "maxItems": rows}
+        schema = _object_schema({"rows": row_list})
         return {"type": "json_schema", "json_schema": {"name": "table", "strict": True, "schema": schema}}
 
 
 def _written(column: Column, values: np.ndarray) -> pd.Series:
+    """Return a column's values as the prompt writes them."""
     if column.categorical:
         return pd.Series([column.labels[code] for code in values.astype(int)])
     cells = column.decode(values)
     return cells.dt.strftime(_DATE_FORMATS[column.kind]) if column.kind in _DATE_FORMATS else cells
+
+
+def _column_line(column: Column, values: np.ndarray, with_summary: bool) -> str:
+    description, _ = _TYPES[column.kind]
+    line = f"- {json.dumps(column.name, ensure_ascii=False)} ({description})"
+    return f"{line}: {_summary(column, values)}" if with_summary else line
 
 
 def _summary(column: Column, values: np.ndarray) -> str:
@@ -78,14 +93,18 @@ def _summary(column: Column, values: np.ndarray) -> str:
     return ", ".join(facts)
 
 
-def _cell(column: Column, values: np.ndarray, most_labels: int) -> dict[str, Any]:
-    cell, labels = _TYPES[column.kind][1], set(_written(column, values)) if column.categorical else set()
-    if column.kind == "category" and 0 < len(labels - {""}) <= most_labels:
-        cell = {**cell, "enum": sorted(labels - {""})}
-    return {"anyOf": [cell, {"type": "null"}]} if "" in labels or np.isnan(values).any() else cell
+def _cell_schema(column: Column, values: np.ndarray, most_labels: int) -> dict[str, Any]:
+    _, schema = _TYPES[column.kind]
+    labels = set(_written(column, values)) if column.categorical else set()
+    named_labels = labels - {""}
+    if column.kind == "category" and 0 < len(named_labels) <= most_labels:
+        schema = {**schema, "enum": sorted(named_labels)}
+    if "" in labels or np.isnan(values).any():
+        return {"anyOf": [schema, {"type": "null"}]}
+    return schema
 
 
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
+def _object_schema(properties: dict[str, Any]) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": properties,

@@ -31,7 +31,10 @@ PRESETS = {
 
 
 class LLMRecipe(Recipe):
-    not_in_key = frozenset({"concurrency", "timeout"})  # so that easing off a busy server pays for nothing twice
+    """Which server and model to ask, and how. A `preset` supplies defaults for a hosted service."""
+
+    # These can be changed for a busy server without losing the batches that were already paid for.
+    not_in_key = frozenset({"concurrency", "timeout"})
     name: str = "llm"
     preset: Literal["gpt-4o-mini", "llama-3.3-70b"] | None = None
     url: str = "http://127.0.0.1:8080/v1"  # where llama-server listens unless told otherwise
@@ -51,12 +54,15 @@ class LLMRecipe(Recipe):
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, given: Any) -> Any:
-        return {**PRESETS.get(str(given.get("preset")), {}), **given} if isinstance(given, Mapping) else given
+        if not isinstance(given, Mapping):
+            return given
+        preset = PRESETS.get(str(given.get("preset")), {})
+        return {**preset, **given}
 
     @field_validator("url")
     @classmethod
     def _plain_url(cls, url: str) -> str:
-        # Narrow on purpose: every parser must find the same host in it, and it goes into stored files.
+        # The pattern is narrow, because every parser must find the same host in the URL, and it goes into stored files.
         if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[\w.~/-]*)?", url, re.ASCII):
             raise ValueError("must look like http://127.0.0.1:8080/v1, with no password and no query")
         urlsplit(url).port  # noqa: B018 (raises if the port or an IPv6 address is invalid)
@@ -64,24 +70,31 @@ class LLMRecipe(Recipe):
 
     @property
     def host(self) -> str:
+        """The host that `url` names."""
         return urlsplit(self.url).hostname or ""
 
     @property
     def on_loopback(self) -> bool:
+        """Whether the server is on this machine, so that the prompts do not leave it."""
         try:
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host == "localhost"
 
     def key(self) -> str | None:
-        """Only from a variable that the recipe names, so that no server gets a key meant for another."""
+        """Return the API key from the variable that `key_variable` names, or None if it names none.
+
+        No other variable is read, so that no server gets a key that is meant for another.
+        """
         if self.key_variable is None:
             return None
-        if not re.fullmatch(r"[!-~]+", key := os.environ.get(self.key_variable, "").strip()):
+        key = os.environ.get(self.key_variable, "").strip()
+        if not re.fullmatch(r"[!-~]+", key):  # printable ASCII, which is safe in a header
             raise InputError(f"set the environment variable {self.key_variable} to your key for {self.host}")
         return key
 
     def check(self, schema: Schema) -> None:
+        """Raise `InputError` if rows would leave this machine without permission, or the SDK or key is missing."""
         if not (self.on_loopback or self.allow_remote):
             raise InputError(
                 f"the llm generator puts real training rows in its prompts, and {self.host} is not this "

@@ -1,4 +1,4 @@
-"""From the text of a reply to the rows in it that suit the schema."""
+"""Reading a language model's reply, and keeping the rows in it that suit the schema."""
 
 import json
 from dataclasses import dataclass
@@ -18,12 +18,14 @@ _LARGEST_WHOLE = 2.0**53
 
 @dataclass(frozen=True)
 class Reply:
-    values: np.ndarray  # the valid rows
+    """The valid rows of one reply, and the number of rows that were dropped as invalid."""
+
+    values: np.ndarray
     dropped: int
 
 
 def read_reply(text: str, schema: Schema) -> Reply | None:
-    """None for a refusal, cut-off JSON, or JSON without a list of rows."""
+    """Return the rows in `text`, or None for a refusal, cut-off JSON, or JSON without a list of rows."""
     try:
         # Numbers stay text, so that the label 1.50 is not respelt and no length of digits is an error.
         content = json.loads(text, parse_int=str, parse_float=str)
@@ -36,14 +38,19 @@ def read_reply(text: str, schema: Schema) -> Reply | None:
     records = [cells for row in rows if (cells := _cells_of(row, keys))]
     if not records:
         return Reply(np.empty((0, len(keys))), len(rows))
-    columns = zip(schema.features, zip(*records, strict=True), strict=True)
-    values, valid = zip(*(_encode(column, pd.Series(cells, dtype="str")) for column, cells in columns), strict=True)
-    kept = np.column_stack(values)[np.all(valid, axis=0)]
+    columns = []
+    valid_rows = np.ones(len(records), dtype=bool)
+    for j, column in enumerate(schema.features):
+        cells = pd.Series([record[j] for record in records], dtype="str")
+        values, valid = _encode(column, cells)
+        columns.append(values)
+        valid_rows &= valid
+    kept = np.column_stack(columns)[valid_rows]
     return Reply(kept, len(rows) - len(kept))
 
 
 def _cells_of(row: object, keys: list[str]) -> list[str] | None:
-    """A row's cells as text in the schema's order, if it has exactly the schema's columns."""
+    """Return a row's cells as text in the schema's order, or None unless it has exactly the schema's columns."""
     if not isinstance(row, dict):
         return None
     cells = {name_key(name): cell for name, cell in row.items()}
@@ -54,7 +61,7 @@ def _cells_of(row: object, keys: list[str]) -> list[str] | None:
 
 
 def _encode(column: Column, text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """The cells' values, and which of them are valid."""
+    """Return one column's encoded values, and a mask of those that are valid."""
     cells = Cells(text, "a reply")
     if column.categorical:
         codes = encode_as(column.model_copy(update={"kind": "category"}), cells)

@@ -1,4 +1,4 @@
-"""Talking to an OpenAI-compatible server. Its error texts may quote the prompt or the key, so none is passed on."""
+"""A client for an OpenAI-compatible server. Its errors may quote the prompt or key, so their text is never shown."""
 
 from typing import Any
 
@@ -17,6 +17,8 @@ _REMEDIES = {
 
 
 class Server:
+    """A connection to the server that a recipe names. Threads can share it."""
+
     def __init__(self, recipe: LLMRecipe) -> None:
         self.recipe = recipe
         self.client = openai.OpenAI(
@@ -29,10 +31,15 @@ class Server:
         )
 
     def close(self) -> None:
+        """Close the connection."""
         self.client.close()
 
     def ask(self, messages: Any, response_format: Any, seed: int) -> str:
-        """The reply's text, which is empty if the model refused or the answer is not a completion."""
+        """Send one chat request, and return the text of the reply.
+
+        The text is empty if the model refused or the answer is not a completion. If the server cannot be reached or
+        answers with an error, this raises `RunError` with a remedy.
+        """
         recipe = self.recipe
         try:
             response = self.client.chat.completions.with_raw_response.create(

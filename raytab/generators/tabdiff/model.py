@@ -25,12 +25,16 @@ _TIMESTEPS = 20
 
 
 class TabDiff(Generator, Denoising):
+    """A fitted TabDiff, which can be sampled, fine-tuned and probed by the white-box attacks."""
+
     recipe_class = TabDiffRecipe
     fine_tunes = True
     recipe: TabDiffRecipe
 
     def __init__(self, recipe: TabDiffRecipe, codec: MixedCodec, seed: int) -> None:
-        self.recipe, self.codec, self.schema = recipe, codec, codec.gaussian.schema
+        self.recipe = recipe
+        self.codec = codec
+        self.schema = codec.gaussian.schema
         self.device = best_device()
         self._discrete = torch.tensor(codec.discrete, device=self.device)
         numeric = int((~codec.discrete).sum())
@@ -38,9 +42,10 @@ class TabDiff(Generator, Denoising):
 
     @classmethod
     def fit(cls, recipe: TabDiffRecipe, table: Table, training: Training) -> Self:
-        if training.parent:  # with its transform, under which alone its weights mean anything
+        if training.parent:
+            # The parent's codec is kept, because its weights mean nothing under another encoding.
             model = cls.restore(recipe, table.schema, training.parent.state())
-            model.codec = model.codec.seeing(table)
+            model.codec = model.codec.with_labels_of(table)
         else:
             model = cls(recipe, MixedCodec.fit(table), derive_seed(training.seed, "weights"))
         numbers, codes = model._split(model.encode(table))
@@ -48,22 +53,25 @@ class TabDiff(Generator, Denoising):
         return model
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        """Return `rows` synthetic rows. Any that diverge are drawn again, up to three times."""
         rng = torch.Generator(self.device).manual_seed(seed)
         x = self._denoise(rows, rng)
         for _ in range(_REDRAWS):
-            if (lost := ~x.isfinite().all(dim=1)).any():
-                x[lost] = self._denoise(int(lost.sum()), rng)
+            diverged = ~x.isfinite().all(dim=1)
+            if diverged.any():
+                x[diverged] = self._denoise(int(diverged.sum()), rng)
         if not x.isfinite().all():
             raise RunError("sampling diverged. Raise generator.epochs or lower generator.learning_rate.")
         return self.codec.decode(x.cpu().numpy())
 
     def _denoise(self, rows: int, rng: torch.Generator) -> Tensor:
         seen = torch.tensor(self.codec.seen, device=self.device)
-        samplers = (
-            Sampler(self.diffusion, seen, len(chunk), rng)
-            for chunk in torch.arange(rows).split(_CHUNK_ROWS[self.device.type])
-        )
-        return torch.cat([self._join(*sampler.run(self.recipe.sampling_steps)) for sampler in samplers])
+        parts = []
+        for chunk in torch.arange(rows).split(_CHUNK_ROWS[self.device.type]):
+            sampler = Sampler(self.diffusion, seen, len(chunk), rng)
+            numbers, codes = sampler.run(self.recipe.sampling_steps)
+            parts.append(self._join(numbers, codes))
+        return torch.cat(parts)
 
     @property
     def timesteps(self) -> int:
@@ -74,14 +82,16 @@ class TabDiff(Generator, Denoising):
 
     @torch.no_grad()
     def residuals(self, x: Tensor, noise: Tensor, t: int) -> Tensor:
-        """A label is masked when its noise is in the lowest m(t) of the normal distribution.
+        """Return the errors that `Denoising.residuals` describes, for numbers and labels alike.
 
-        Its residual is then √(−ln p) and otherwise 0, so that squared residuals are losses in every column.
+        A label is masked when its entry in the noise vector is in the lowest m(t) of the normal distribution. Its
+        residual is then √(−ln p), and otherwise 0, so that a squared residual is a loss in every column.
         """
         time = torch.full((1, 1), (t + 0.5) / _TIMESTEPS, device=self.device)
         chance = self.diffusion.schedules.masking(time)
+        chunk_rows = max(_CHUNK_ROWS[self.device.type] // len(noise), 1)
         parts = []
-        for rows in x.split(max(_CHUNK_ROWS[self.device.type] // len(noise), 1)):
+        for rows in x.split(chunk_rows):
             numbers, codes = self._split(rows.repeat_interleave(len(noise), dim=0))
             epsilon, label_noise = self._split(noise.repeat(len(rows), 1))
             masked = (torch.special.ndtr(label_noise) < chance).float()
@@ -94,7 +104,8 @@ class TabDiff(Generator, Denoising):
 
     def _join(self, numeric: Tensor, discrete: Tensor) -> Tensor:
         x = numeric.new_empty(len(numeric), len(self._discrete))
-        x[:, ~self._discrete], x[:, self._discrete] = numeric, discrete.float()
+        x[:, ~self._discrete] = numeric
+        x[:, self._discrete] = discrete.float()
         return x
 
     def state(self) -> State:

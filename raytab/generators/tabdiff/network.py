@@ -12,14 +12,22 @@ from raytab.generators.tabdiff.schedule import FIXED_RHO, power_mean
 
 
 class Denoiser(nn.Module):
-    starts: Tensor  # of each discrete column's labels among all labels
+    """Predicts clean rows from noisy numbers and partly masked labels.
+
+    `numeric` is the number of numeric columns, and `labels` the number of labels in each discrete one.
+    """
+
+    starts: Tensor  # where each discrete column's labels begin among all labels
     frequencies: Tensor
 
     def __init__(self, recipe: TabDiffRecipe, numeric: int, labels: Sequence[int], seed: int) -> None:
         super().__init__()
         rng = torch.Generator().manual_seed(seed)
-        token, width, columns = recipe.token_width, recipe.embedding, numeric + len(labels)
-        self.numeric, self.labels = numeric, list(labels)
+        token = recipe.token_width
+        width = recipe.embedding
+        columns = numeric + len(labels)
+        self.numeric = numeric
+        self.labels = list(labels)
         self.register_buffer("starts", torch.tensor([0, *labels]).cumsum(0)[:-1], persistent=False)
         frequencies = 10_000 ** -(torch.arange(width // 2) / (width // 2))
         self.register_buffer("frequencies", frequencies, persistent=False)
@@ -41,21 +49,31 @@ class Denoiser(nn.Module):
     def forward(
         self, numbers: Tensor, codes: Tensor, masked: Tensor, t: Tensor, sigma: Tensor
     ) -> tuple[Tensor, list[Tensor]]:
-        """The clean numbers under EDM preconditioning, and labels × rows logits for each discrete column.
+        """Return the denoised numbers, and each discrete column's logits as labels × rows.
 
-        `masked` is 1 where a code is hidden and 0 elsewhere. `t` and `sigma` may have one row for all.
+        The numbers are scaled on the way in and out by EDM's preconditioning (Karras et al., 2022). `masked` is 1
+        where a code is hidden and 0 elsewhere. `t` and `sigma` may have one row that serves for all.
         """
         scale = (1 + sigma**2).rsqrt()
         tokens = self.encoder(self._tokenize(numbers * scale, codes, masked))
-        angles = power_mean(t, FIXED_RHO).log() / 4 * self.frequencies
-        time = self.time(torch.cat([angles.sin(), angles.cos()], dim=1))
+        time = self._embed_time(t)
         h = self.trunk(self.project(tokens.flatten(0, 1).T) + time)
         tokens = self.decoder(h.T.contiguous().view(tokens.shape))
 
         number_tokens, label_tokens = tokens.split([self.numeric, len(self.labels)], dim=1)
         predicted = (number_tokens * self.number_heads).sum(dim=0).T
-        heads = zip(self.label_bias.split(self.labels or 1), self.label_heads, label_tokens.unbind(1), strict=False)
-        return numbers * scale**2 + sigma * scale * predicted, [torch.addmm(*head) for head in heads]
+        denoised = numbers * scale**2 + sigma * scale * predicted
+        return denoised, self._logits(label_tokens)
+
+    def _embed_time(self, t: Tensor) -> Tensor:
+        angles = power_mean(t, FIXED_RHO).log() / 4 * self.frequencies
+        return self.time(torch.cat([angles.sin(), angles.cos()], dim=1))
+
+    def _logits(self, label_tokens: Tensor) -> list[Tensor]:
+        if not self.labels:
+            return []
+        columns = zip(self.label_bias.split(self.labels), self.label_heads, label_tokens.unbind(1), strict=True)
+        return [torch.addmm(bias, head, tokens) for bias, head, tokens in columns]
 
     def _tokenize(self, numbers: Tensor, codes: Tensor, masked: Tensor) -> Tensor:
         shown = self.label_tokens.index_select(1, (codes + self.starts).T.flatten())
@@ -66,5 +84,5 @@ class Denoiser(nn.Module):
 
 
 def _xavier(inputs: int, outputs: int) -> float:
-    """The uniform bound at gain 1/√2."""
+    """Return the bound of Xavier's uniform initialisation at gain 1/√2."""
     return (3 / (inputs + outputs)) ** 0.5

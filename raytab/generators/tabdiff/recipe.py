@@ -10,6 +10,8 @@ from raytab.tables import Schema
 
 
 class TabDiffRecipe(EpochRecipe):
+    """The size of TabDiff's network, and how it is trained and sampled."""
+
     usual_epochs: ClassVar[int] = 2000
     step_budget: ClassVar[int] = 4000
 
@@ -17,7 +19,7 @@ class TabDiffRecipe(EpochRecipe):
     token_width: PositiveInt = 4
     transformer_layers: PositiveInt = 2
     feed_forward: PositiveInt = 32
-    embedding: int = Field(128, ge=2, multiple_of=2)  # of a whole row, and of time
+    embedding: int = Field(128, ge=2, multiple_of=2)  # the width of a whole row's vector, and of time's
     layers: tuple[PositiveInt, ...] = Field((256, 256, 128), min_length=1)
     learn_schedules: bool = True
     batch_size: PositiveInt = 256
@@ -27,11 +29,12 @@ class TabDiffRecipe(EpochRecipe):
     sampling_steps: int = Field(50, ge=2)
 
     def pass_flops(self, schema: Schema) -> float:
-        """One row through the denoiser."""
-        columns, token = len(schema.features), self.token_width
+        columns = len(schema.features)
+        token = self.token_width
         block = 2 * columns * token * (3 * token + 2 * columns + 2 * self.feed_forward)
         trunk = mlp_flops((columns * token, self.embedding, *self.layers, columns * token))
-        return 2 * self.transformer_layers * block + trunk + mlp_flops([self.embedding] * 3)
+        time = mlp_flops([self.embedding] * 3)
+        return 2 * self.transformer_layers * block + trunk + time
 
     def training_flops(self, rows: int, schema: Schema) -> float:
         return 3 * self.epochs_for(rows) * rows * self.pass_flops(schema)

@@ -1,4 +1,8 @@
-"""The training loop: annealed loss, a rate that falls on plateaus, weight averaging and early stopping."""
+"""TabDiff's training loop.
+
+The numeric loss fades out over the run, and the learning rate falls on plateaus. The result is not the last weights
+but a moving average of them, taken at the point in the second half of training where its loss was lowest.
+"""
 
 import copy
 
@@ -18,9 +22,9 @@ _COMPARISON_ROWS = 4096
 
 
 class Trainer(nn.Module):
-    """Trains a copy of `kept`, and leaves the best average of that copy's weights in it.
+    """Trains a copy of `kept`, and writes the best moving average of that copy's weights back into `kept`.
 
-    A module itself, so that a checkpoint takes in its counters along with the weights.
+    The trainer is itself a module, so that a checkpoint includes its counters along with the weights.
     """
 
     lowest_loss: Tensor
@@ -32,9 +36,14 @@ class Trainer(nn.Module):
         self, kept: Diffusion, recipe: TabDiffRecipe, numbers: Tensor, codes: Tensor, training: Training
     ) -> None:
         super().__init__()
-        self.kept, self.live, self.average = kept, copy.deepcopy(kept), copy.deepcopy(kept)
-        self.recipe, self.numbers, self.codes = recipe, numbers, codes
-        self.seed, self.journal = training.seed, training.journal
+        self.kept = kept
+        self.live = copy.deepcopy(kept)
+        self.average = copy.deepcopy(kept)
+        self.recipe = recipe
+        self.numbers = numbers
+        self.codes = codes
+        self.seed = training.seed
+        self.journal = training.journal
         self.epochs = recipe.epochs_for(len(numbers))
         self.optimizer = torch.optim.Adam(self.live.parameters(), recipe.learning_rate, fused=True)
         self.rng = self._stream("batches")
@@ -44,11 +53,12 @@ class Trainer(nn.Module):
         self.register_buffer("kept_loss", torch.tensor(torch.inf))
 
     def run(self) -> None:
+        """Train until the epochs or the patience run out, from the journal's checkpoint if it has one."""
         stride = max(self.epochs // (2 * _CANDIDATES), 1)
         for epoch in EpochLoop(self, [self.optimizer], self.rng).epochs(self.epochs, self.journal):
             loss = self._epoch(numeric_weight=1 - epoch / self.epochs)
             self._update_average(epoch)
-            self._watch(loss)
+            self._track_plateau(loss)
             if self.stagnant_epochs == self.recipe.patience:
                 break
             if 2 * epoch >= self.epochs and epoch % stride == 0:
@@ -61,7 +71,7 @@ class Trainer(nn.Module):
         return torch.Generator(self.numbers.device).manual_seed(derive_seed(self.seed, purpose))
 
     def _epoch(self, numeric_weight: float) -> Tensor:
-        """Returns the mean loss, without that weight."""
+        """Train for one epoch, and return its mean loss without `numeric_weight`, so that epochs are comparable."""
         self.optimizer.param_groups[0]["lr"] = float(self.rate)
         order = torch.randperm(len(self.numbers), generator=self.rng, device=self.rng.device)
         total = self.numbers.new_zeros(())
@@ -81,7 +91,7 @@ class Trainer(nn.Module):
         for average, live in zip(self.average.parameters(), self.live.parameters(), strict=True):
             average.lerp_(live, 1 - decay)
 
-    def _watch(self, loss: Tensor) -> None:
+    def _track_plateau(self, loss: Tensor) -> None:
         if loss < self.lowest_loss:
             self.lowest_loss.copy_(loss)
             self.stagnant_epochs.zero_()
@@ -92,11 +102,12 @@ class Trainer(nn.Module):
 
     @torch.no_grad()
     def _keep_average_if_best(self) -> None:
-        # The same rows and noise each time, or the luckiest draw would win.
+        # Every average is scored on the same rows and noise, or the luckiest draw would win.
         rng = self._stream("comparison")
         rows = torch.randint(len(self.numbers), (_COMPARISON_ROWS,), generator=rng, device=rng.device)
         batches = rows[: 16 * len(self.numbers)].split(self.recipe.batch_size)
         losses = [self.average.losses(self.numbers[part], self.codes[part], rng) for part in batches]
-        if (loss := torch.stack(losses).sum().cpu()) < self.kept_loss:
+        loss = torch.stack(losses).sum().cpu()
+        if loss < self.kept_loss:
             self.kept_loss.copy_(loss)
             self.kept.load_state_dict(self.average.state_dict())
