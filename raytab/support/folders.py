@@ -1,4 +1,4 @@
-"""A folder on a disk or in object storage. Its files appear whole or not at all, with no rename on the latter."""
+"""Folders on a local disk or in object storage, behind one interface."""
 
 import contextlib
 import os
@@ -16,11 +16,12 @@ Location = str | os.PathLike[str]
 
 
 def is_uri(location: object) -> bool:
+    """Return whether `location` is a URI, such as s3://bucket/folder, and not a local path."""
     return isinstance(location, str) and "://" in location
 
 
 def filesystem_of(uri: str) -> tuple[pyarrow.fs.FileSystem, str]:
-    """The filesystem that a URI names, and the path within it."""
+    """Return the filesystem that a URI names, and the path within it. A URI with a password is refused."""
     if urlsplit(uri).password:
         raise InputError("a URI is shown in logs and results, so give its credentials in the environment instead")
     try:
@@ -31,28 +32,38 @@ def filesystem_of(uri: str) -> tuple[pyarrow.fs.FileSystem, str]:
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder on a disk or in object storage, whose files appear whole or not at all.
+
+    On a disk a file is renamed into place. Object storage needs no rename, since it shows only finished uploads.
+    """
+
     location: str  # an absolute path or a URI
 
     @classmethod
     def at(cls, location: Location) -> "Folder":
+        """Return the folder at a URI or a local path. The path is made absolute, and nothing is created."""
         return cls(str(location) if is_uri(location) else str(Path(location).expanduser().resolve()))
 
     def __str__(self) -> str:
         return self.location
 
     def __truediv__(self, name: str) -> "Folder":
-        path, mark, query = self.location.partition("?") if is_uri(self.location) else (self.location, "", "")
+        if not is_uri(self.location):
+            return Folder(f"{self.location.rstrip('/')}/{name}")
+        path, mark, query = self.location.partition("?")  # a query holds the filesystem's options, and stays last
         return Folder(f"{path.rstrip('/')}/{name}{mark}{query}")
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Folder, (self.location,)  # a filesystem would take this machine's credentials along
+        return Folder, (self.location,)  # pickling the cached filesystem would send this machine's credentials along
 
     @cached_property
     def _root(self) -> tuple[pyarrow.fs.FileSystem, str]:
-        return filesystem_of(self.location) if is_uri(self.location) else (pyarrow.fs.LocalFileSystem(), self.location)
+        if is_uri(self.location):
+            return filesystem_of(self.location)
+        return pyarrow.fs.LocalFileSystem(), self.location
 
     def create(self) -> None:
-        """Raise `InputError` unless files can be written here."""
+        """Create the folder if it is missing. Raise `InputError` unless files can be written in it."""
         filesystem, root = self._root
         if isinstance(filesystem, pyarrow.fs.LocalFileSystem):
             private_folder(Path(root))
@@ -63,6 +74,7 @@ class Folder:
             raise InputError(f"cannot write to {self}: {error}") from None
 
     def write(self, name: str, content: bytes) -> None:
+        """Write or replace the file `name`. On a disk, only its owner can read it."""
         filesystem, root = self._root
         if isinstance(filesystem, pyarrow.fs.LocalFileSystem):
             write_private(private_folder(Path(root)) / name, content)
@@ -71,27 +83,30 @@ class Folder:
                 file.write(content)
 
     def read(self, name: str) -> bytes:
-        """Raises `FileNotFoundError`."""
+        """Return the content of the file `name`, or raise `FileNotFoundError`."""
         filesystem, root = self._root
         with filesystem.open_input_stream(f"{root}/{name}", compression=None) as file:
             return file.read()
 
     def has(self, name: str) -> bool:
+        """Return whether the file `name` exists."""
         filesystem, root = self._root
         return filesystem.get_file_info(f"{root}/{name}").is_file
 
     def files(self, within: str) -> list[pyarrow.fs.FileInfo]:
+        """Return the files directly in the subfolder `within`, sorted by path. A missing subfolder has none."""
         filesystem, root = self._root
         found = filesystem.get_file_info(pyarrow.fs.FileSelector(f"{root}/{within}", allow_not_found=True))
         return sorted((file for file in found if file.is_file), key=lambda file: file.path)
 
     def discard(self, name: str) -> None:
+        """Delete the file `name` if it exists."""
         filesystem, root = self._root
         with contextlib.suppress(FileNotFoundError):
             filesystem.delete_file(f"{root}/{name}")
 
 
 def discard_result(folder: Folder) -> None:
-    """An old pass must not outlive a crash."""
+    """Delete an earlier run's result and report, so that its verdict cannot be taken for that of a run that crashes."""
     for name in ("result.json", "report.html"):
         folder.discard(name)

@@ -12,7 +12,13 @@ from raytab.support.settings import unknown
 
 
 def find_class(what: str, name: str, built_in: Mapping[str, str]) -> Any:
-    """Resolve `name` among `built_in`, the `raytab.<what>s` entry points, or as `module:Class`."""
+    """Import and return the class that `name` stands for, or raise `InputError`.
+
+    Args:
+        what: The kind of plug-in, such as "generator". Its entry points are in the group `raytab.<what>s`.
+        name: A key of `built_in`, the name of an entry point, or `module:Class`, tried in that order.
+        built_in: The import path of each of raytab's own classes, by name.
+    """
     if name in built_in:
         return pkgutil.resolve_name(built_in[name])
     installed = {point.name: point.value for point in entry_points(group=f"raytab.{what}s")}
@@ -25,19 +31,28 @@ def find_class(what: str, name: str, built_in: Mapping[str, str]) -> Any:
 
 
 def source_files(cls: type) -> list[Path]:
-    """The modules of a class and its bases, and all of the package that it belongs to."""
-    if not (own := source_file(cls)):
+    """Return the files that define a class and its bases, then every module of the package that it belongs to."""
+    own = source_file(cls)
+    if not own:
         raise InputError(f"'{cls.__name__}' must be defined in a file, which workers can import")
+    files = [path for base in cls.__mro__ if (path := source_file(base))]
+    package = _top_package(own)
+    if package:
+        files += sorted(package.rglob("*.py"))
+    return files
+
+
+def _top_package(module: Path) -> Path | None:
     package = None
-    for folder in own.parents:
+    for folder in module.parents:
         if not (folder / "__init__.py").is_file():
             break
         package = folder
-    files = [path for base in cls.__mro__ if (path := source_file(base))]
-    return files + (sorted(package.rglob("*.py")) if package else [])
+    return package
 
 
 def source_file(cls: type) -> Path | None:
+    """Return the file that defines a class, or None if there is none."""
     try:
         path = Path(inspect.getfile(cls))
     except (TypeError, OSError):  # built in, or typed at a prompt

@@ -1,15 +1,17 @@
-"""Degrading the attacker's rows (Shafieinejad et al., 2026, Appendix A)."""
+"""Degrading the rows that an attacker knows, to model a weaker attacker (Shafieinejad et al., 2026, Appendix A)."""
 
 import numpy as np
 
+from raytab.tables.geometry.ranges import distinct_values
 from raytab.tables.table import Table
 
 
 def with_uniform_noise(table: Table, share: float, rng: np.random.Generator) -> Table:
-    """A share of the columns, drawn afresh and uniformly from their ranges or labels."""
+    """Return `table` with a `share` of its columns replaced by uniform draws from their ranges or labels."""
     values = table.values.copy()
     for j in _some_columns(table, share, rng):
-        column, seen = table.schema.features[j], np.unique(values[~np.isnan(values[:, j]), j])
+        column = table.schema.features[j]
+        seen = distinct_values(values[:, j])
         if column.categorical:
             values[:, j] = rng.choice(seen, len(table))
         elif len(seen):
@@ -19,7 +21,7 @@ def with_uniform_noise(table: Table, share: float, rng: np.random.Generator) -> 
 
 
 def with_marginals_only(table: Table, share: float, rng: np.random.Generator) -> Table:
-    """A share of the columns, each shuffled on its own."""
+    """Return `table` with a `share` of its columns each shuffled on its own, which keeps only their distributions."""
     values = table.values.copy()
     for j in _some_columns(table, share, rng):
         values[:, j] = rng.permutation(values[:, j])
@@ -27,6 +29,10 @@ def with_marginals_only(table: Table, share: float, rng: np.random.Generator) ->
 
 
 def _some_columns(table: Table, share: float, rng: np.random.Generator) -> np.ndarray:
-    """The same share of the numeric columns as of the categorical ones."""
-    kinds = (np.flatnonzero(table.schema.categorical == categorical) for categorical in (False, True))
-    return np.concatenate([rng.permutation(kind)[: int(share * len(kind) + 0.5)] for kind in kinds])
+    """Return the positions of a random `share` of the numeric columns, and the same share of the categorical."""
+    chosen = []
+    for categorical in (False, True):
+        positions = np.flatnonzero(table.schema.categorical == categorical)
+        count = int(share * len(positions) + 0.5)
+        chosen.append(rng.permutation(positions)[:count])
+    return np.concatenate(chosen)

@@ -13,10 +13,10 @@ _FAR = 1e4  # standard deviations; beyond this, float32 distances would overflow
 
 @dataclass(frozen=True)
 class Embedding:
-    """Scaled numbers, a flag for each missing one, and one-hot categories.
+    """Maps rows to points: scaled numbers, a flag for each missing number, and one-hot categories.
 
-    A column with more than `MAX_ONE_HOT` labels gets fixed random codes of that width instead. Equal labels
-    are still at distance 0 and different ones near √2, and width no longer grows with the vocabulary.
+    A column with more than `MAX_ONE_HOT` labels gets fixed random vectors of that width instead. Equal labels are
+    still at distance 0 and different ones near √2, but the width does not grow with the vocabulary.
     """
 
     schema: Schema
@@ -25,24 +25,27 @@ class Embedding:
 
     @classmethod
     def fit(cls, table: Table, scaling: Literal["standard", "range"] = "standard") -> "Embedding":
-        """`standard` gives numbers unit variance, and `range` maps them to [-1, 1]."""
+        """Return an embedding that gives the numbers of `table` unit variance, or with "range" maps them to [-1, 1]."""
         numbers = np.ma.masked_invalid(table.values)
         if scaling == "standard":
-            center, scale = numbers.mean(axis=0), numbers.std(axis=0)
+            center = numbers.mean(axis=0)
+            scale = numbers.std(axis=0)
         else:
-            center, scale = (numbers.max(axis=0) + numbers.min(axis=0)) / 2, numbers.ptp(axis=0) / 2
+            center = (numbers.max(axis=0) + numbers.min(axis=0)) / 2
+            scale = numbers.ptp(axis=0) / 2
         constant = numbers.ptp(axis=0).filled(0) == 0
         return cls(table.schema, center.filled(0), np.where(constant, 1, scale.filled(1)))
 
     @property
     def widths(self) -> list[int]:
-        """How many coordinates each column takes."""
+        """The number of coordinates that each column takes."""
         return [
             min(len(column.labels), MAX_ONE_HOT) if column.categorical else 1 + column.nullable
             for column in self.schema.features
         ]
 
     def __call__(self, table: Table) -> np.ndarray:
+        """Return the rows of `table` as float32 points. A missing number is placed at its column's centre."""
         parts = []
         for j, (column, values) in enumerate(zip(self.schema.features, table.values.T, strict=True)):
             if column.categorical:
@@ -56,7 +59,7 @@ class Embedding:
 
 
 def label_vectors(count: int) -> np.ndarray:
-    """A unit vector for each of `count` labels."""
+    """Return a unit vector for each of `count` labels: one-hot up to `MAX_ONE_HOT`, and random signs beyond."""
     if count <= MAX_ONE_HOT:
         return np.eye(count, dtype=np.float32)
     signs = np.random.default_rng(0).choice([-1, 1], size=(count, MAX_ONE_HOT))

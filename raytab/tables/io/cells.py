@@ -4,6 +4,7 @@ import contextlib
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ import pyarrow as pa
 from raytab.support.errors import InputError
 
 PLAIN_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-FORMULA_START = r"[-+=@]."
+FORMULA_START = r"[-+=@]."  # a spreadsheet would run a cell that starts like this
+# For each decimal mark, the numbers that `float` cannot read: those with thousands separators or a decimal comma.
 _GROUPED = {
     ".": r"[-+]?[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.\d*)?",
     ",": r"[-+]?(?:[1-9]\d{0,2}(?:[. ']\d{3})+(?:,\d*)?|\d+,\d+(?:[eE][-+]?\d+)?)",
@@ -28,25 +30,32 @@ _MISSING = ["", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "?", 
 
 @dataclass(frozen=True)
 class Cells:
+    """One column as it was read from `source`, which can be interpreted as numbers, dates or labels."""
+
     series: pd.Series
     source: str
     decimal: str = "."
     day_first: bool | None = None
 
     def error(self, problem: str, rows: np.ndarray | None = None) -> InputError:
+        """Return an error that locates `problem` in this column, and at the first row that the mask `rows` marks."""
         where = f"{self.source}, column '{self.series.name}'"
         if rows is not None:
-            where += f", row {rows.argmax() + 1}" + (f" and {rows.sum() - 1} more" if rows.sum() > 1 else "")
+            where += f", row {rows.argmax() + 1}"
+            if rows.sum() > 1:
+                where += f" and {rows.sum() - 1} more"
         return InputError(f"{where}: {problem}")
 
     @cached_property
     def text(self) -> pd.Series:
-        """With full-width digits, no-break spaces and the like made plain."""
+        """The cells as stripped text, with full-width digits, no-break spaces and the like made plain."""
         return self._normalized("NFKC")
 
     def _normalized(self, form: str) -> pd.Series:
         text = self.series.astype("str").fillna("")
-        return (text if text.str.isascii().all() else text.str.normalize(form)).str.strip(" \t\r\n\0\xa0")
+        if not text.str.isascii().all():
+            text = text.str.normalize(form)
+        return text.str.strip(" \t\r\n\0\xa0")
 
     @property
     def _native_numbers(self) -> bool:
@@ -54,13 +63,14 @@ class Cells:
 
     @cached_property
     def present(self) -> np.ndarray:
+        """A mask of the cells that are not missing, if the column is read as numbers or dates."""
         if self._native_numbers:
             return self.series.notna().to_numpy()
         return ~self.text.str.lower().isin(_MISSING).to_numpy()
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        """NaN where a cell is missing or is not a number."""
+        """The cells as floats, with NaN where one is missing or is not a number."""
         if self._native_numbers:
             return self.series.to_numpy(dtype=float, na_value=np.nan)
         text = self.text
@@ -76,13 +86,14 @@ class Cells:
 
     @cached_property
     def looks_like_date(self) -> np.ndarray:
+        """A mask of the cells that are spelt like a date, with or without a time."""
         if self._native_numbers:
             return np.zeros(len(self.series), dtype=bool)
         return self.text.str.fullmatch(f"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED})", case=False).to_numpy()
 
     @cached_property
     def seconds(self) -> np.ndarray:
-        """Since 1970, in UTC. NaN where a cell is missing or is not a date."""
+        """The cells as seconds since 1970 in UTC, with NaN where one is missing or is not a date."""
         codes, distinct = pd.factorize(self.text.where(self.looks_like_date, ""))
         spellings = pd.Series(distinct)
         # pandas would apply day-first to 2024-01-02 as well.
@@ -95,20 +106,22 @@ class Cells:
         return seconds[codes]
 
     def _day_first(self, spellings: pd.Series) -> bool:
+        """Return whether these dates put the day first. A part above 12 settles it, and otherwise the user must."""
         if spellings.empty:
             return False
-        first, second = (spellings.str.extract(_YEAR_LAST).astype(int) > 12).any()
-        if first and second:
+        first_is_day, second_is_day = (spellings.str.extract(_YEAR_LAST).astype(int) > 12).any()
+        if first_is_day and second_is_day:
             raise self.error("some dates put the day first and others the month. Use one order.")
-        if first or second:
-            return bool(first)
+        if first_is_day or second_is_day:
+            return bool(first_is_day)
         if self.day_first is None:
             raise self.error("the dates could be day first or month first. Pass --day-first or --month-first.")
         return self.day_first
 
     @cached_property
     def labels(self) -> pd.Series:
-        """Text in which 1 and 1.0 are the same label, and a missing value is ""."""
+        """The cells as labels. 1 and 1.0 are the same label, and a missing value is the empty one."""
+        # `writing.py` puts an apostrophe before whatever a spreadsheet would run.
         text = self._normalized("NFC").str.replace(rf"^'({FORMULA_START})", r"\1", regex=True)
         if self.decimal == ",":
             text = text.str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
@@ -116,33 +129,43 @@ class Cells:
 
 
 def decimal_mark(frame: pd.DataFrame, source: str) -> str:
-    """The mark that this table's numbers use. 1,234 alone could be either, and is refused."""
-    marks, unclear = set(), None
+    """Return the decimal mark, "." or ",", that the first 5,000 rows of `frame` use.
+
+    This raises `InputError` if the only evidence is numbers such as 1,234, which could be read either way.
+    """
     sample = frame.head(5000).select_dtypes(["object", "string"]).astype("str")
     if not any(series.str.contains(",", regex=False).any() for _, series in sample.items()):
         return "."
-    for name, series in sample.items():
-        cells = Cells(series, source)
-        text = cells.text[cells.present]
-        if not text.str.contains("[.,]").any():
-            continue
-        comma = text.str.fullmatch(rf"[-+]?\d+|{_GROUPED[',']}").mean() > 0.9
-        point = text.str.fullmatch(rf"{PLAIN_NUMBER}|{_GROUPED['.']}").mean() > 0.9
-        only_comma = text.str.fullmatch(_GROUPED[","]) & ~text.str.fullmatch(rf"{PLAIN_NUMBER}|{_GROUPED['.']}")
-        if comma and only_comma.any():
-            marks.add(",")
-        elif point and not text.str.fullmatch(rf"[-+]?\d+|{_GROUPED[',']}").all():
-            marks.add(".")
-        elif comma and text.str.contains(",").any():
-            unclear = name
-    if unclear is not None and not marks:
+    evidence = {name: _column_decimal_mark(Cells(series, source)) for name, series in sample.items()}
+    marks = set(evidence.values()) & {".", ","}
+    unclear = [name for name, mark in evidence.items() if mark == "unclear"]
+    if unclear and not marks:
         raise InputError(
-            f"{source}, column '{unclear}': the comma could mark decimals or thousands. "
+            f"{source}, column '{unclear[-1]}': the comma could mark decimals or thousands. "
             "Pass --decimal , or --decimal . to say which is the decimal mark."
         )
     return "," if marks == {","} else "."
 
 
+def _column_decimal_mark(cells: Cells) -> Literal[".", ",", "unclear"] | None:
+    """Return the decimal mark that one column shows, or None if it is not numeric or has no marks."""
+    text = cells.text[cells.present]
+    if not text.str.contains("[.,]").any():
+        return None
+    reads_with_comma = text.str.fullmatch(rf"[-+]?\d+|{_GROUPED[',']}")
+    reads_with_point = text.str.fullmatch(rf"{PLAIN_NUMBER}|{_GROUPED['.']}")
+    mostly_comma = reads_with_comma.mean() > 0.9
+    mostly_point = reads_with_point.mean() > 0.9
+    if mostly_comma and (reads_with_comma & ~reads_with_point).any():
+        return ","
+    if mostly_point and not reads_with_comma.all():
+        return "."
+    if mostly_comma and text.str.contains(",").any():
+        return "unclear"
+    return None
+
+
 def label_order(label: str) -> tuple[float, str]:
-    """Numeric labels in numeric order, then the rest."""
-    return (float(label) if re.fullmatch(PLAIN_NUMBER, label) else np.inf, label.casefold() + label)
+    """Return a sort key that puts numeric labels in numeric order, and then the rest alphabetically."""
+    number = float(label) if re.fullmatch(PLAIN_NUMBER, label) else np.inf
+    return number, label.casefold() + label

@@ -1,5 +1,10 @@
-"""Files and DataFrames to frames with tidy column names. Cells of text files stay text."""
+"""Reading files and DataFrames into frames with tidy column names.
 
+The cells of text files stay text here; `cells.py` and `kinds.py` interpret them. To read another file format, add
+its suffix to `_read_file`.
+"""
+
+import contextlib
 import csv
 import glob
 import io
@@ -30,21 +35,35 @@ from raytab.tables.options import TableOptions
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 File = Path | io.BytesIO
-_SEPARATORS = ",;\t| "
-_HEAD_LINES = 200
+_SEPARATORS = ",;\t|"
+_HEAD_LINES = 200  # how much of a file is examined to find its separator and header
+_BATCH_ROWS = 20_000  # the size limit is checked after each batch, before a huge file can fill the memory
 _UNREADABLE = (
-    *(OSError, EOFError, ValueError, LookupError, csv.Error),
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, XLRDError),
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    csv.Error,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    XLRDError,
 )
 
 
 def name_key(name: object) -> str:
-    """Columns match by this, whatever their case or spacing."""
+    """Return the form in which column names are compared, which ignores case and extra spaces."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def read_frame(source: Source, role: str, options: TableOptions) -> pd.DataFrame:
-    """A DataFrame, a file, or all the files that a glob matches. `role` names it in messages."""
+    """Return the rows of `source` as one frame, or raise `InputError`.
+
+    Args:
+        source: A DataFrame, or a path or URI. A glob reads all the files that match, which must share their columns.
+        role: What messages call the table.
+        options: The header, encoding and sheet to use.
+    """
     if isinstance(source, pd.DataFrame):
         return _tidy(source, role)
     files = _remote_files(str(source)) if is_uri(source) else _local_files(Path(source).expanduser())
@@ -55,10 +74,16 @@ def read_frame(source: Source, role: str, options: TableOptions) -> pd.DataFrame
         check_size(sum(map(len, frames)), frames[0].shape[1], role)
     if not paths:
         raise InputError(f"{role}: no such file")
+    return _concatenate(frames, paths)
+
+
+def _concatenate(frames: list[pd.DataFrame], paths: list[Path]) -> pd.DataFrame:
+    """Join the frames of several files, under the first one's spelling of the column names."""
     names = {name_key(name): name for name in frames[0]}
     for path, frame in zip(paths, frames, strict=True):
-        if odd := set(map(name_key, frame)) ^ set(names):
-            raise InputError(f"{path} and {paths[0]} differ in the columns {', '.join(sorted(odd))}")
+        unshared = set(map(name_key, frame)) ^ set(names)
+        if unshared:
+            raise InputError(f"{path} and {paths[0]} differ in the columns {', '.join(sorted(unshared))}")
         frame.columns = [names[name_key(name)] for name in frame]
     return pd.concat(frames, ignore_index=True)
 
@@ -69,7 +94,7 @@ def _local_files(pattern: Path) -> Iterator[tuple[Path, File]]:
 
 
 def _remote_files(uri: str) -> Iterator[tuple[Path, File]]:
-    """Into memory, so that no private row is left on this machine's disk."""
+    """Yield the matching files as buffers in memory, so that no private row is left on this machine's disk."""
     filesystem, pattern = filesystem_of(uri)
     remote = ArrowFSWrapper(filesystem)
     try:
@@ -80,6 +105,7 @@ def _remote_files(uri: str) -> Iterator[tuple[Path, File]]:
 
 
 def _read_file(file: File, path: Path, options: TableOptions) -> pd.DataFrame:
+    """Read one file in the format that the suffixes of `path` name. Any unknown suffix means delimited text."""
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     try:
         if suffixes & {".parquet", ".pq"}:
@@ -90,14 +116,9 @@ def _read_file(file: File, path: Path, options: TableOptions) -> pd.DataFrame:
             return _from_rows(_sheet_rows(file, path, options.sheet), path, options.header)
         if suffixes & {".pkl", ".pickle"}:
             raise InputError(f"{path}: pickles can run code, so they are not read. Save it as Parquet.")
-        if ".zip" in suffixes and len(members := _zipped_files(file)) > 1:
-            raise InputError(f"{path} holds {len(members)} files. Unpack it, and name them with a glob.")
-        compression = fsspec.utils.infer_compression(path.name)
-        with (
-            file.open("rb") if isinstance(file, Path) else file as raw,
-            fsspec.compression.compr[compression](raw, mode="rb") as unpacked,
-            io.TextIOWrapper(unpacked, options.encoding, newline="") as text,
-        ):
+        if ".zip" in suffixes:
+            _require_one_member(file, path)
+        with _open_text(file, path, options.encoding) as text:
             if suffixes & {".jsonl", ".ndjson"}:
                 return _from_json([json.loads(line) for line in text if line.strip()], path)
             if ".json" in suffixes:
@@ -114,9 +135,23 @@ def _read_file(file: File, path: Path, options: TableOptions) -> pd.DataFrame:
         raise InputError(f"cannot read {path}: {error}") from None
 
 
-def _zipped_files(file: File) -> list[str]:
+def _require_one_member(file: File, path: Path) -> None:
     with zipfile.ZipFile(file) as archive:
-        return [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+    if len(members) > 1:
+        raise InputError(f"{path} holds {len(members)} files. Unpack it, and name them with a glob.")
+
+
+@contextlib.contextmanager
+def _open_text(file: File, path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
+    """Open a file as text, decompressing it if its suffix says to."""
+    compression = fsspec.utils.infer_compression(path.name)
+    with (
+        file.open("rb") if isinstance(file, Path) else file as raw,
+        fsspec.compression.compr[compression](raw, mode="rb") as unpacked,
+        io.TextIOWrapper(unpacked, encoding, newline="") as text,
+    ):
+        yield text
 
 
 def _from_json(content: object, path: Path) -> pd.DataFrame:
@@ -130,9 +165,11 @@ def _from_json(content: object, path: Path) -> pd.DataFrame:
 
 
 def _sheet_rows(file: File, path: Path, sheet: str | None) -> Iterator[list[str]]:
+    """Yield the rows of the named sheet, or of the only sheet that holds a table."""
     sheets = pd.read_excel(file, sheet_name=[sheet] if sheet else None, header=None, dtype=str, na_filter=False)
     filled = {name: cells for name, cells in sheets.items() if not cells.empty}
-    filled = {name: cells for name, cells in filled.items() if cells.shape[1] > 1} or filled  # one column is notes
+    # A sheet with one column is taken for notes, unless there is nothing else.
+    filled = {name: cells for name, cells in filled.items() if cells.shape[1] > 1} or filled
     if len(filled) > 1:
         raise InputError(f"{path} has several sheets ({', '.join(filled)}). Name one with --sheet.")
     for cells in filled.values():
@@ -141,12 +178,17 @@ def _sheet_rows(file: File, path: Path, sheet: str | None) -> Iterator[list[str]
 
 def _delimited_rows(lines: Iterator[str]) -> Iterator[list[str]]:
     head = list(itertools.islice(lines, _HEAD_LINES))
+    return _split(itertools.chain(head, lines), _find_separator(head), strict=True)
+
+
+def _find_separator(head: list[str]) -> str:
+    """Return the separator that most often splits these lines into the same number of cells."""
     agreement = {separator: _agreement(_split(head, separator, strict=False)) for separator in _SEPARATORS}
+    best = max(_SEPARATORS, key=lambda separator: agreement[separator])
+    best_share, _ = agreement[best]
+    space_share, _ = _agreement(_split(head, " ", strict=False))
     # Spaces also turn up inside cells, so they separate only when nothing else does.
-    separator = max(_SEPARATORS[:-1], key=agreement.__getitem__)
-    if agreement[separator][0] < 0.5 and agreement[" "][0] > 0.9:
-        separator = " "
-    return _split(itertools.chain(head, lines), separator, strict=True)
+    return " " if best_share < 0.5 and space_share > 0.9 else best
 
 
 def _split(lines: Iterable[str], separator: str, strict: bool) -> Iterator[list[str]]:
@@ -156,43 +198,62 @@ def _split(lines: Iterable[str], separator: str, strict: bool) -> Iterator[list[
 
 
 def _agreement(rows: Iterator[list[str]]) -> tuple[float, int]:
-    """The share of rows that have the usual number of cells, and that number."""
-    widths = Counter(len(row) for row in rows if "".join(row).strip())
-    width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
-    return (count / widths.total(), width) if width > 1 else (0.0, 1)
+    """Return the share of rows that have the commonest number of cells, and that number. One cell counts as none."""
+    widths = Counter(len(row) for row in rows if not _is_blank(row))
+    count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
+    if width <= 1:
+        return 0.0, 1
+    return count / widths.total(), width
+
+
+def _is_blank(cells: list[str]) -> bool:
+    return not "".join(cells).strip()
 
 
 def _from_rows(rows: Iterator[list[str]], path: Path, header: bool | None) -> pd.DataFrame:
-    """The table within rows of cells, less blank rows and any title above it."""
-    numbered = ((number, row) for number, row in enumerate(rows, 1) if "".join(row).strip())
+    """Return the table within rows of cells, without blank rows or any title above it."""
+    numbered = ((number, row) for number, row in enumerate(rows, 1) if not _is_blank(row))
     head = list(itertools.islice(numbered, _HEAD_LINES))
     if not head:
         raise InputError(f"{path} is empty")
-    # Without a header, a row of the full width is a record however sparse it is.
-    filled = [len(row) if header is False else sum(bool(cell.strip()) for cell in row) for _, row in head]
-    usual = sorted(filled)[len(filled) // 2]
-    start = next(index for index, count in enumerate(filled) if count > usual / 2 and count >= min(usual, 3) - 1)
-    names = [cell.strip() for cell in head[start][1]]
-    numbered_names = [f"column_{position}" for position in range(1, len(names) + 1)]
-    if header is False and names != numbered_names:
-        names = numbered_names
-    else:
-        start += 1
-    if header is None and _looks_like_data(names, [row for _, row in head[start:]]):
-        raise InputError(
-            f"{path}: the first row looks like data. Pass --no-header if it is, or --header if it holds "
-            "the column names (`header` in a job file)."
-        )
+    names, start = _find_header([row for _, row in head], path, header)
     check_size(0, len(names), str(path))
-    body = (_fit(row, len(names), number, path) for number, row in itertools.chain(head[start:], numbered))
+
+    records = itertools.chain(head[start:], numbered)
+    body = (_trim_to_width(row, len(names), number, path) for number, row in records)
     frames = []
-    while batch := list(itertools.islice(body, 20_000)):
+    while batch := list(itertools.islice(body, _BATCH_ROWS)):
         frames.append(pd.DataFrame(batch, columns=names, dtype="str"))
         check_size(sum(map(len, frames)), len(names), str(path))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
 
 
+def _find_header(head: list[list[str]], path: Path, header: bool | None) -> tuple[list[str], int]:
+    """Return the column names, and the position of the first record among a file's first rows."""
+    top = _top_of_table(head, header)
+    names = [cell.strip() for cell in head[top]]
+    numbered_names = [f"column_{position}" for position in range(1, len(names) + 1)]
+    # raytab writes these names when its input had none, so they are a header even under --no-header.
+    if header is False and names != numbered_names:
+        return numbered_names, top
+    if header is None and _looks_like_data(names, head[top + 1 :]):
+        raise InputError(
+            f"{path}: the first row looks like data. Pass --no-header if it is, or --header if it holds "
+            "the column names (`header` in a job file)."
+        )
+    return names, top + 1
+
+
+def _top_of_table(head: list[list[str]], header: bool | None) -> int:
+    """Return the position of the first row that has enough filled cells not to be a title."""
+    # Without a header, a row of the full width is a record however sparse it is.
+    filled = [len(row) if header is False else sum(bool(cell.strip()) for cell in row) for row in head]
+    usual = sorted(filled)[len(filled) // 2]
+    return next(index for index, count in enumerate(filled) if count > usual / 2 and count >= min(usual, 3) - 1)
+
+
 def _looks_like_data(names: list[str], rows: list[list[str]]) -> bool:
+    """Return whether there are numeric columns, and the supposed name of every one is a number too."""
     if names == [str(position) for position in range(len(names))]:  # as pandas writes a bare matrix
         return False
     numeric = [
@@ -203,10 +264,11 @@ def _looks_like_data(names: list[str], rows: list[list[str]]) -> bool:
     return bool(numeric) and all(numeric)
 
 
-def _fit(row: list[str], width: int, number: int, path: Path) -> list[str]:
+def _trim_to_width(row: list[str], width: int, number: int, path: Path) -> list[str]:
+    """Return the row without blank cells beyond `width`. Raise `InputError` if it is too short or too long."""
     if len(row) == width:
         return row
-    if len(row) < width or "".join(row[width:]).strip():
+    if len(row) < width or not _is_blank(row[width:]):
         raise InputError(
             f"{path}, line {number}: {len(row)} cells where the first row of the table has {width}. "
             "Is the line cut off, a note, or a cell with an unquoted separator?"
@@ -215,20 +277,33 @@ def _fit(row: list[str], width: int, number: int, path: Path) -> list[str]:
 
 
 def _tidy(frame: pd.DataFrame, role: str) -> pd.DataFrame:
-    if named := [name for name in frame.index.names if name is not None and name not in frame]:
-        frame = frame.reset_index(named)  # a named index is released with the rest
+    """Return `frame` with a plain index, unique column names and no bytes, or raise `InputError`."""
+    index_names = [name for name in frame.index.names if name is not None and name not in frame]
+    if index_names:
+        frame = frame.reset_index(index_names)  # a named index is released with the rest
     check_size(len(frame), len(frame.columns), role)
     if frame.empty:
         raise InputError(f"{role} has no rows")
+    frame = _name_columns(frame, role).reset_index(drop=True)
+    for name in frame.columns[frame.dtypes == "object"]:
+        frame[name] = frame[name].map(lambda cell: cell.hex() if isinstance(cell, bytes) else cell)
+    if _ends_in_a_total(frame):
+        raise InputError(f"{role}: the last row is a total, not a record. Remove it.")
+    return frame
+
+
+def _name_columns(frame: pd.DataFrame, role: str) -> pd.DataFrame:
+    """Clean the column names. A column without one is dropped if it is blank, and otherwise numbered."""
     names = [re.sub(rf"^'(?={FORMULA_START})", "", str(name).strip()) for name in frame.columns]
     used = [i for i, name in enumerate(names) if name or frame.iloc[:, i].astype("str").str.strip().any()]
     names = [names[i] or f"column_{i + 1}" for i in used]
-    if repeated := [key for key, count in Counter(map(name_key, names)).items() if count > 1]:
+    repeated = [key for key, count in Counter(map(name_key, names)).items() if count > 1]
+    if repeated:
         raise InputError(f"{role} has more than one column named '{repeated[0]}'")
-    frame = frame.iloc[:, used].set_axis(names, axis="columns").reset_index(drop=True)
-    for name in frame.columns[frame.dtypes == "object"]:
-        frame[name] = frame[name].map(lambda cell: cell.hex() if isinstance(cell, bytes) else cell)
-    first_column = frame.iloc[:, 0].astype("str").str.strip().str.fullmatch(r"(?i)(grand )?(totals?|sum):?")
-    if first_column.iloc[-1] and first_column.sum() == 1:
-        raise InputError(f"{role}: the last row is a total, not a record. Remove it.")
-    return frame
+    return frame.iloc[:, used].set_axis(names, axis="columns")
+
+
+def _ends_in_a_total(frame: pd.DataFrame) -> bool:
+    first_column = frame.iloc[:, 0].astype("str").str.strip()
+    says_total = first_column.str.fullmatch(r"(?i)(grand )?(totals?|sum):?")
+    return bool(says_total.iloc[-1] and says_total.sum() == 1)

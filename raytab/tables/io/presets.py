@@ -19,13 +19,22 @@ _BERKA: dict[str, Kind] = {
     "account": "integer",
 }
 _DIABETES_COUNTS = (
-    *("time_in_hospital", "num_lab_procedures", "num_procedures", "num_medications"),
-    *("number_outpatient", "number_emergency", "number_inpatient", "number_diagnoses"),
+    "time_in_hospital",
+    "num_lab_procedures",
+    "num_procedures",
+    "num_medications",
+    "number_outpatient",
+    "number_emergency",
+    "number_inpatient",
+    "number_diagnoses",
 )
 
 
 def apply_preset(preset: str, frame: pd.DataFrame, source: str, real: bool) -> tuple[pd.DataFrame, dict[str, Kind]]:
-    """The prepared frame and the kinds of its columns."""
+    """Prepare `frame` as the "berka" or "diabetes" preset says, and return it with the kinds of its columns.
+
+    `source` names the table in messages. `real` is false for a synthetic table, which must keep all its rows.
+    """
     return _berka(frame, source, real) if preset == "berka" else _diabetes(frame, source)
 
 
@@ -54,5 +63,7 @@ def _diabetes(frame: pd.DataFrame, source: str) -> tuple[pd.DataFrame, dict[str,
 
 
 def _require(frame: pd.DataFrame, names: list[str], source: str, preset: str) -> None:
-    if missing := [name for name in names if name not in set(map(name_key, frame))]:
+    present = set(map(name_key, frame))
+    missing = [name for name in names if name not in present]
+    if missing:
         raise InputError(f"{source} lacks columns that the {preset} preset needs: {', '.join(missing)}")

@@ -12,7 +12,10 @@ from raytab.tables.io.cells import FORMULA_START, PLAIN_NUMBER
 
 
 def table_writer(path: Path) -> Callable[[pd.DataFrame], None]:
-    """Checks the name now, so that no work is lost to it later."""
+    """Return a function that writes a frame to `path`, in the format that its suffix names.
+
+    A bad path raises `InputError` now, before the work of making the rows is done.
+    """
     encoders: dict[str, Callable[[pd.DataFrame], bytes]] = {
         ".csv": lambda frame: _delimited(frame, ","),
         ".tsv": lambda frame: _delimited(frame, "\t"),
@@ -22,17 +25,18 @@ def table_writer(path: Path) -> Callable[[pd.DataFrame], None]:
     }
     if path.suffix.lower() not in encoders or path.is_dir():
         raise InputError(f"{path} must be a file whose name ends in one of {', '.join(encoders)}")
-    return lambda frame: write_private(path, encoders[path.suffix.lower()](frame))
+    encode = encoders[path.suffix.lower()]
+    return lambda frame: write_private(path, encode(frame))
 
 
 def _delimited(frame: pd.DataFrame, separator: str) -> bytes:
-    inert = frame.apply(lambda column: _inert(column) if column.dtype == "str" else column)
-    header = _inert(pd.Series(frame.columns, dtype="str")).tolist()
-    return inert.to_csv(index=False, sep=separator, header=header).encode()
+    escaped = frame.apply(lambda column: _escape_formulas(column) if column.dtype == "str" else column)
+    header = _escape_formulas(pd.Series(frame.columns, dtype="str")).tolist()
+    return escaped.to_csv(index=False, sep=separator, header=header).encode()
 
 
-def _inert(text: pd.Series) -> pd.Series:
-    """A leading apostrophe stops a spreadsheet from running the cell. Reading takes it off again."""
+def _escape_formulas(text: pd.Series) -> pd.Series:
+    """Put an apostrophe before each cell that a spreadsheet would run as a formula. Reading takes it off again."""
     risky = text.str.match(FORMULA_START) & ~text.str.fullmatch(PLAIN_NUMBER)
     return text.mask(risky, "'" + text)
 
@@ -41,7 +45,8 @@ def _workbook(frame: pd.DataFrame) -> bytes:
     content = io.BytesIO()
     with pd.ExcelWriter(content, engine="openpyxl") as writer:
         frame.to_excel(writer, index=False)
-        for cell in (cell for row in writer.book.active.iter_rows() for cell in row):
-            if cell.data_type == "f":
-                cell.data_type = "s"
+        for row in writer.book.active.iter_rows():
+            for cell in row:
+                if cell.data_type == "f":  # openpyxl takes any text that starts with = for a formula
+                    cell.data_type = "s"
     return content.getvalue()
