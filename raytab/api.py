@@ -1,7 +1,7 @@
 """The jobs as Python functions."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from raytab.engine.lab import BaseLab, Progress, no_progress
@@ -13,7 +13,8 @@ from raytab.support.folders import Folder, Location, discard_result
 from raytab.support.settings import merge
 from raytab.tables.io.files import Source
 from raytab.workflows.assess import assess
-from raytab.workflows.audit.prepare import ModelSource, prepare_audit
+from raytab.workflows.audit.prepare import audit_sources, prepare_audit
+from raytab.workflows.audit.saved_model import ModelSource
 from raytab.workflows.case import Case
 from raytab.workflows.result import Result
 from raytab.workflows.run.population import read_population
@@ -27,7 +28,7 @@ from raytab.workflows.study.result import StudyResult
 def audit(
     train: Source,
     holdout: Source,
-    synthetic: Source,
+    synthetic: Source | Sequence[Source],
     *,
     reference: Source | None = None,
     generator: Location | Mapping[str, Any] | None = None,
@@ -42,12 +43,13 @@ def audit(
 ) -> Result:
     """Attack a release and judge it against a budget. Each table is a DataFrame or a path.
 
+    `synthetic` may be a list of releases of the same training rows, which the attacker then has together.
     `generator` adds the shadow attacks, and `model` the white-box ones. `max_tpr` is (TPR, FPR).
     `settings` takes the keys that `--set` does, such as `{"data.group": "patient"}`.
     """
     named = {"generator": generator, "seed": seed, "budget.max_auc": max_auc, "budget.max_tpr": max_tpr}
     job = AuditJob.parse(merge(merge({}, _given(named)), settings or {}))
-    sources = _given({"train": train, "holdout": holdout, "synthetic": synthetic, "reference": reference})
+    sources = audit_sources(train, holdout, synthetic, reference)
     return execute(prepare_audit(job, sources, model), out, store, address)
 
 
@@ -91,6 +93,7 @@ def execute(
     address: str | None,
     progress: Progress = no_progress,
 ) -> Result:
+    """Assess a prepared audit or run, and write its result and report to `out` if that is given."""
     # Whatever can still be refused is refused before anything is started or replaced.
     trains = bool(case.plan)
     target_column(case.reference.schema, case.job.target_column)
@@ -109,6 +112,7 @@ def execute_study(
     address: str | None,
     progress: Progress = no_progress,
 ) -> StudyResult:
+    """Run a prepared study, and write its result and report to `out` if that is given."""
     with _working(prepared.cells[0].job.resources, out, store, address, progress, trains=True) as lab:
         result = run_study(prepared, lab)
     if out is not None:
@@ -137,6 +141,7 @@ def _working(
 
 
 def store_location(out: Location | None, store: Location | None) -> Location | None:
+    """Return where models are kept: `store`, or else a folder in `out`. None means a temporary folder."""
     return (Folder.at(out) / "store").location if store is None and out is not None else store
 
 

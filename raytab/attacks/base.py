@@ -11,26 +11,31 @@ from raytab.support.settings import Settings
 
 
 class Attack(Settings):
-    """Fields are the attack's settings."""
+    """A membership attack. A subclass says what it `needs` and supplies `score`; its fields are its settings."""
 
     needs: ClassVar[tuple[Need, ...]] = ("synthetic",)
     family: ClassVar[str] = ""  # attacks of one family share work, so they run in one process
 
     @abstractmethod
     def score(self, evidence: Evidence) -> np.ndarray:
-        """A finite number for each candidate, higher for a likelier member."""
+        """Return a finite number for each candidate, higher for a likelier member."""
+
+    def scores_by_columns(self, evidence: Evidence) -> dict[tuple[str, ...], np.ndarray]:
+        """Return scores that each use only the named columns, from which a result says where a release leaks."""
+        return {}
 
     def plan(self, evidence: Evidence) -> list[Spec]:
-        """The models and samples that `score` will use. All attacks' plans are built together, first."""
+        """Return the models and samples that `score` will use. All attacks' plans are built together, first."""
         wanted = [evidence.target.synthetic, evidence.target.model]
         if "shadows" in self.needs:
             wanted += [shadow.model if "weights" in self.needs else shadow.synthetic for shadow in evidence.shadows]
         return [spec for spec in wanted if isinstance(spec, ModelSpec | SampleSpec)]
 
     def passes_per_row(self) -> int:
-        """Denoiser passes for each row scored, for the time estimate of a dry run."""
+        """Return the denoiser passes for each row scored, for the time estimate of a dry run."""
         return 0
 
     @property
     def threat_model(self) -> Literal["white-box", "black-box"]:
-        return "white-box" if "weights" in self.needs else "black-box"
+        """Whether the attack looks inside the model."""
+        return "white-box" if {"weights", "encoding"} & set(self.needs) else "black-box"

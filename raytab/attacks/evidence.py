@@ -1,20 +1,21 @@
-"""What an attack is handed."""
+"""What an attack is given: a release to attack, and whatever else the attacker knows."""
 
 import threading
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, cast
 
 import numpy as np
+import pandas as pd
 
 from raytab.attacks.lab import Lab
 from raytab.generators import Denoising, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.support.errors import RunError
-from raytab.tables import Table
+from raytab.tables import Schema, Table
 
-Need = Literal["synthetic", "reference", "shadows", "weights", "known_members"]
-UNKNOWN = -1
+Need = Literal["synthetic", "reference", "shadows", "weights", "known_members", "identifiers", "encoding"]
+UNKNOWN = -1  # in `known_members`, a candidate whose membership the attacker does not know
 T = TypeVar("T")
 
 
@@ -38,16 +39,47 @@ class Shadow(Release):
     is_member: np.ndarray  # for each candidate
 
     def trained_on(self, rows: Table) -> np.ndarray:
+        """Mark the rows that this shadow was trained on."""
         return np.isin(rows.row_keys, self.training.row_keys)
 
     def unused(self, reference: Table) -> Table:
-        """The reference as it stands to a target: without this shadow's own rows, if any others are left."""
+        """Return the reference without this shadow's own rows, as a target's is, unless no others are left."""
         spare = ~self.trained_on(reference) & ~np.isin(reference.row_keys, self.candidates.row_keys)
         return reference.take(spare) if spare.sum() > 1 else reference
 
 
+@dataclass(frozen=True, eq=False)
+class Identifiers:
+    """The text that is not among a table's features: IDs, names and notes."""
+
+    candidates: Mapping[str, pd.Series]  # by column, each candidate's value
+    released: Sequence[pd.Series]  # every column of IDs, text or labels in the release
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """What a saved model keeps in order to encode rows. It was all read from the training rows."""
+
+    schema: Schema  # the model's own, with only the labels that it knows
+    quantiles: np.ndarray  # evenly spaced levels × features
+    training_rows: int
+
+
+class Knowledge(TypedDict, total=False):
+    """What an attacker has besides the target. The properties of `Evidence` describe each field."""
+
+    reference: Table
+    shadows: list[Shadow]
+    known_members: np.ndarray | None  # None until the suite reveals some
+    identifiers: Identifiers
+    encoding: Encoding
+    separate_releases: list[Table]
+    all_candidates: list[Table]
+    lab: Lab
+
+
 class Memo:
-    """Work that attacks share, done once even when they run side by side."""
+    """A cache of work that attacks share. Each item is computed once, even when attacks run side by side."""
 
     def __init__(self) -> None:
         self._values: dict[Hashable, Any] = {}
@@ -69,43 +101,62 @@ class Evidence:
 
     target: Release
     seed: int
-    given: dict[str, Any]
+    given: Knowledge
     once: Memo = field(default_factory=Memo)  # shared among a job's targets
     once_for_target: Memo = field(default_factory=Memo)
 
     @property
     def available(self) -> set[Need]:
+        """The needs that this evidence can meet."""
         present: dict[Need, bool] = {
             "synthetic": self.target.synthetic is not None,
             "weights": self.target.model is not None,
             "reference": "reference" in self.given,
             "shadows": "shadows" in self.given,
             "known_members": "known_members" in self.given,
+            "identifiers": "identifiers" in self.given,
+            "encoding": "encoding" in self.given,
         }
         return {need for need, there in present.items() if there}
 
     def only(self, needs: Collection[Need]) -> "Evidence":
+        """Return this evidence without whatever `needs` does not name."""
         target = replace(
             self.target,
             synthetic=self.target.synthetic if "synthetic" in needs else None,
             model=self.target.model if "weights" in needs else None,
         )
-        given = {name: value for name, value in self.given.items() if name in (*needs, "lab", "all_candidates")}
-        return replace(self, target=target, given=given)
+        allowed = {*needs, "lab", "all_candidates"}
+        if "synthetic" in needs:
+            allowed.add("separate_releases")
+        given = {name: value for name, value in self.given.items() if name in allowed}
+        return replace(self, target=target, given=cast(Knowledge, given))
 
-    def adding(self, **given: Any) -> "Evidence":
+    def adding(self, **given: Unpack[Knowledge]) -> "Evidence":
+        """Return this evidence with more knowledge."""
         return replace(self, given=self.given | given)
+
+    def against(self, synthetic: Table) -> "Evidence":
+        """Return this evidence with other synthetic rows, and without the work that was done on the present ones."""
+        return replace(self, target=replace(self.target, synthetic=synthetic), once_for_target=Memo())
 
     @property
     def candidates(self) -> Table:
+        """The real rows to score, members and non-members in random order."""
         return self.target.candidates
 
     @property
     def synthetic(self) -> Table:
+        """The target's synthetic rows. Several releases are joined into one table."""
         return self.rows_of(self.target)
 
+    @property
+    def separate_releases(self) -> list[Table]:
+        """The releases that `synthetic` joins, if there are several."""
+        return self.given.get("separate_releases", [])
+
     def rows_of(self, release: Release) -> Table:
-        """The synthetic rows of the target or of a shadow."""
+        """Return the synthetic rows of the target or of a shadow."""
         rows = _declared("synthetic", release.synthetic)
         return rows if isinstance(rows, Table) else self.lab.rows(rows)
 
@@ -116,11 +167,12 @@ class Evidence:
 
     @property
     def shadows(self) -> list[Shadow]:
+        """The attacker's own releases, whose members are known."""
         return _declared("shadows", self.given.get("shadows"))
 
     @property
     def all_candidates(self) -> list[Table]:
-        """Every target's, so that models which train on candidates can serve the whole job."""
+        """Every target's candidates, so that models which train on candidates can serve the whole job."""
         return self.given.get("all_candidates", [self.candidates])
 
     @property
@@ -135,7 +187,18 @@ class Evidence:
         return _declared("known_members", self.given.get("known_members"))
 
     @property
+    def identifiers(self) -> Identifiers:
+        """The candidates' IDs and text, and the text of the release."""
+        return _declared("identifiers", self.given.get("identifiers"))
+
+    @property
+    def encoding(self) -> Encoding:
+        """The labels and numbers that a saved model keeps beside its weights."""
+        return _declared("encoding", self.given.get("encoding"))
+
+    @property
     def lab(self) -> Lab:
+        """The engine, which builds models and does heavy work."""
         return _declared("shadows or weights", self.given.get("lab"))
 
 

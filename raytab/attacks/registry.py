@@ -23,6 +23,11 @@ _CLASSES = {
     **{f"gen_lra_k{k}": "model_free.density:GenLra" for k in (5, 20, 200)},
     "classifier": "model_free.classifiers:Classifier",
     "logan": "model_free.classifiers:Logan",
+    "subsets": "model_free.subsets.attack:Subsets",
+    "subsets_known_members": "model_free.subsets.attack:KnownMembers",
+    "linkage": "model_free.linkage:Linkage",
+    "identifiers": "model_free.identifiers:IdentifierReuse",
+    "stored_values": "stored_values:StoredValues",
     "tf_white_box": "diffusion.tartan_federer:WhiteBox",
     "tf_black_box": "diffusion.tartan_federer:BlackBox",
     "residuals_white_box": "diffusion.residuals:WhiteBox",
@@ -42,16 +47,22 @@ _UNLOCKED_BY: dict[Need, str] = {
     "synthetic": "synthetic rows",
     "reference": "reference rows (--reference)",
     "known_members": "rows of known membership",
+    "identifiers": "a column of IDs or text in an audit's tables",
+    "encoding": "a model that raytab saved (--model)",
 }
+NOT_ASKED_FOR = "not among the attacks asked for"
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The attacks that a job runs, and those that it does not."""
+
     planned: dict[str, Attack]
     not_run: dict[str, str]  # name to what would unlock it
 
 
 def make_attack(name: str, settings: Mapping[str, Any]) -> Attack:
+    """Return the built-in attack or plug-in called `name`, with these settings."""
     found = find_class("attack", name, BUILT_IN)
     if not (isinstance(found, type) and issubclass(found, Attack)):
         raise InputError(f"'{name}' is not a subclass of raytab.Attack")
@@ -63,7 +74,7 @@ def make_attack(name: str, settings: Mapping[str, Any]) -> Attack:
 def select_attacks(
     names: Sequence[str], settings: Mapping[str, Mapping[str, Any]], available: Collection[Need]
 ) -> Selection:
-    """The attacks named. "default" stands for every built-in one that the evidence allows."""
+    """Select the attacks named. "default" stands for every built-in one that the evidence allows."""
     for name in settings:
         if name not in (*BUILT_IN, *names):
             raise InputError("attack_settings: " + unknown("attack", name, [*BUILT_IN, *names]))
@@ -78,7 +89,7 @@ def select_attacks(
         elif name in names or (DEFAULT in names and name not in _ON_REQUEST):
             planned[name] = attack
         else:
-            not_run[name] = _ON_REQUEST.get(name, "not among the attacks asked for")
+            not_run[name] = _ON_REQUEST.get(name, NOT_ASKED_FOR)
     if not planned:
         raise InputError("attacks: name at least one")
     return Selection(planned, not_run)

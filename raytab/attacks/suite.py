@@ -4,23 +4,20 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-from scipy.stats import rankdata
 
 from raytab.attacks.base import Attack
-from raytab.attacks.evidence import UNKNOWN, Evidence, Memo
+from raytab.attacks.evidence import Evidence, Memo
+from raytab.attacks.folds import assign_folds, score_from_earlier_folds, score_from_other_folds
 from raytab.attacks.lab import Lab
 from raytab.generators.specs import Spec
+from raytab.metrics.leakage.people import normal_scores
 from raytab.support.errors import RunError, describe
-from raytab.support.seeds import derive_rng
 
-_FOLDS = 8
-_FEWEST_IN_FOLD = 200
 _log = logging.getLogger(__name__)
-Outcome = np.ndarray | str  # scores, or why there are none
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,33 @@ class Challenge:
     people: np.ndarray
 
 
+@dataclass(frozen=True)
+class Scored:
+    """One attack's scores for the candidates."""
+
+    variants: np.ndarray  # variants × candidates; there is one variant unless there are several releases
+    fully_trained: np.ndarray | None = None  # of a known-members attack, for its upper bounds
+    by_columns: dict[tuple[str, ...], np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def concat(cls, parts: Sequence["Scored"]) -> "Scored":
+        """Join several targets' scores. Columns that an attack did not use on a target score 0 there."""
+        trained = [part.variants[0] if part.fully_trained is None else part.fully_trained for part in parts]
+        by_columns = {
+            columns: np.concatenate([part.by_columns.get(columns, np.zeros(part.variants.shape[1])) for part in parts])
+            for columns in dict.fromkeys(columns for part in parts for columns in part.by_columns)
+        }
+        learnt = any(part.fully_trained is not None for part in parts)
+        return cls(
+            np.hstack([part.variants for part in parts]), np.concatenate(trained) if learnt else None, by_columns
+        )
+
+
+Outcome = Scored | str  # scores, or why there are none
+
+
 def plan_attacks(attacks: Mapping[str, Attack], challenges: Sequence[Challenge]) -> list[Spec]:
+    """Return the models and samples that the attacks will use."""
     return [
         spec
         for attack in attacks.values()
@@ -43,8 +66,11 @@ def plan_attacks(attacks: Mapping[str, Attack], challenges: Sequence[Challenge])
 
 def run_attacks(
     attacks: Mapping[str, Attack], challenges: Sequence[Challenge], lab: Lab, report: Callable[[int], None]
-) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-    """Scores pooled over the challenges, and the reason for each attack that failed."""
+) -> tuple[dict[str, Scored], dict[str, str]]:
+    """Return each attack's scores, joined over the challenges, and the reason for each attack that failed.
+
+    `report` is called with the number of attacks that have finished.
+    """
     families: dict[str, dict[str, Attack]] = defaultdict(dict)
     for name, attack in attacks.items():
         families[attack.family or name][name] = attack
@@ -66,7 +92,8 @@ def run_attacks(
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
     failed = {name: why for name in attacks for why in outcomes[name] if isinstance(why, str)}
-    return {name: np.concatenate(outcomes[name]) for name in attacks if name not in failed}, failed
+    scored = {name: [outcome for outcome in outcomes[name] if isinstance(outcome, Scored)] for name in attacks}
+    return {name: Scored.concat(parts) for name, parts in scored.items() if name not in failed}, failed
 
 
 def _uses_lab(attack: Attack) -> bool:
@@ -91,49 +118,45 @@ def _self_contained(evidence: Evidence, lab: Lab) -> Evidence:
 
 def _attempt(family: dict[str, Attack], challenge: Challenge) -> dict[str, Outcome]:
     outcomes: dict[str, Outcome] = {}
-    shared = replace(challenge.evidence, once_for_target=Memo())  # freed when the family is done
+    joined = replace(challenge.evidence, once_for_target=Memo())  # freed when the family is done
+    separate = [joined.against(release) for release in joined.separate_releases]
     for name, attack in family.items():
-        evidence = shared.only(attack.needs)
         try:
-            if _uses_lab(attack):
-                evidence.lab.require(attack.plan(evidence))
-            if "known_members" in attack.needs:
-                outcomes[name] = _score_in_folds(attack, evidence, challenge)
-            else:
-                outcomes[name] = checked_score(attack, evidence)
+            outcomes[name] = _score(attack, replace(challenge, evidence=joined.only(attack.needs)), separate)
         except Exception as error:  # one attack's failure is reported, and must not lose the others
             _log.debug("the attack %s failed", name, exc_info=True)
             outcomes[name] = describe(error)
     return outcomes
 
 
+def _score(attack: Attack, challenge: Challenge, separate: Sequence[Evidence]) -> Scored:
+    """Score one challenge. `separate` has the evidence against each of several releases."""
+    evidence = challenge.evidence
+    if _uses_lab(attack):
+        evidence.lab.require(attack.plan(evidence))
+    if "known_members" in attack.needs:
+        return _score_in_folds(attack, challenge)
+    variants = [checked_score(attack, evidence)]
+    if separate and "synthetic" in attack.needs and not _uses_lab(attack):
+        # Harmless releases can drown a leaky one when they are joined, and faint traces add up over releases.
+        each = [checked_score(attack, release.only(attack.needs)) for release in separate]
+        variants += [*each, normal_scores(np.array(each)).mean(axis=0)]
+    return Scored(np.array(variants), by_columns=attack.scores_by_columns(evidence))
+
+
+def _score_in_folds(attack: Attack, challenge: Challenge) -> Scored:
+    def score(known: np.ndarray) -> np.ndarray:
+        return checked_score(attack, challenge.evidence.adding(known_members=known))
+
+    folds = assign_folds(challenge.people, challenge.is_member, challenge.evidence.seed)
+    honest = score_from_earlier_folds(score, folds, challenge.is_member)
+    fully_trained = score_from_other_folds(score, folds, challenge.is_member) if folds.any() else None
+    return Scored(honest[None], fully_trained)
+
+
 def checked_score(attack: Attack, evidence: Evidence) -> np.ndarray:
+    """Return the attack's scores, or raise `RunError` unless it gave one finite score for each candidate."""
     scores = np.array(attack.score(evidence), dtype=float)
     if scores.shape != (len(evidence.candidates),) or not np.isfinite(scores).all():
         raise RunError("it did not return one finite score for each candidate")
     return scores
-
-
-def _score_in_folds(attack: Attack, evidence: Evidence, challenge: Challenge) -> np.ndarray:
-    """Score each fold of people knowing the labels of earlier folds only.
-
-    In ordinary cross-fitting, every pair of folds learns from each other. That doubles the variance of the
-    AUC when nothing leaks, and the p-values would be wrong.
-    """
-    folds = _folds(challenge)
-    scores = np.empty(len(folds))
-    for fold in np.unique(folds):
-        known = np.where(folds < fold, challenge.is_member, UNKNOWN)
-        own = checked_score(attack, evidence.adding(known_members=known))[folds == fold]
-        scores[folds == fold] = (rankdata(own) - 0.5) / len(own)  # each fold's model has its own scale
-    return scores
-
-
-def _folds(challenge: Challenge) -> np.ndarray:
-    sides = [challenge.is_member, ~challenge.is_member]
-    people = [np.unique(challenge.people[side], return_inverse=True) for side in sides]
-    count = np.clip(2 * min(len(distinct) for distinct, _ in people) // _FEWEST_IN_FOLD, 1, _FOLDS)
-    rng, folds = derive_rng(challenge.evidence.seed, "folds"), np.empty(len(challenge.people), dtype=int)
-    for side, (distinct, person) in zip(sides, people, strict=True):
-        folds[side] = rng.permutation(len(distinct))[person] % count
-    return folds

@@ -10,7 +10,7 @@ from rich.console import Console
 
 if TYPE_CHECKING:
     from raytab.engine.lab import Progress
-    from raytab.metrics.leakage.worst_case import Success
+    from raytab.metrics.leakage.success import Success
     from raytab.tables import Schema
     from raytab.workflows.dry_run import Estimate
     from raytab.workflows.result import Result
@@ -26,18 +26,20 @@ def _console(stderr: bool = False) -> Console:
 
 
 def say(text: str, style: str | None = None, stderr: bool = False) -> None:
+    """Print text, with a question mark for each control character."""
     console = _console(stderr)
     printable = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text).encode(console.encoding, "replace")
     console.print(printable.decode(console.encoding), style=style, soft_wrap=True)
 
 
 def complain(message: str) -> None:
+    """Print an error."""
     say(f"Error: {message}", "red", stderr=True)
 
 
 @contextlib.contextmanager
 def progress_bars() -> Iterator["Progress"]:
-    """Bars on a terminal. In a log, a line as each stage passes a quarter."""
+    """Yield a reporter of progress, which draws bars on a terminal, and logs a line at each quarter elsewhere."""
     console = _console(stderr=True)
     columns = (
         "{task.description:<13}",
@@ -61,17 +63,20 @@ def progress_bars() -> Iterator["Progress"]:
 
 
 def show_schema(schema: "Schema") -> None:
+    """Print how each column was read."""
     for kind in dict.fromkeys(column.kind for column in schema.columns):
         names = ", ".join(column.name for column in schema.columns if column.kind == kind)
         say(f"{'Left out as IDs or free text' if kind == 'id' else f'Read as {kind}'}: {names}", "dim")
 
 
 def show_warnings(warnings: Iterable[str]) -> None:
+    """Print each warning on a line of its own."""
     for warning in warnings:
         say(f"Warning: {warning}", "yellow")
 
 
 def show_estimate(estimate: "Estimate") -> None:
+    """Print a dry run's models and time."""
     for state, models in (("to train", estimate.to_train), ("stored", estimate.stored)):
         for model in models[:_MOST_LISTED]:
             say(f"{state:<9} {model.name:<28} {model.recipe.name}, {len(model.rows):,} rows  {model.key[:12]}")
@@ -86,7 +91,8 @@ def show_estimate(estimate: "Estimate") -> None:
 
 
 def show_result(result: "Result", folder: str) -> None:
-    from raytab.report.wording import headline, summary
+    """Print the attacks' figures and the verdict of a result that is kept in `folder`."""
+    from raytab.report.wording import details, headline, summary
 
     def line(name: str, auc: float, bounds: str, tprs: dict[str, float]) -> str:
         return f"{name:<28} {auc:.3f}  {bounds:<11}  " + "  ".join(f"{tprs[key]:.3f}" for key in _FPRS)
@@ -99,15 +105,21 @@ def show_result(result: "Result", folder: str) -> None:
     for name, attack in sorted(result.attacks.items(), key=lambda item: -item[1].auc):
         say(measured(name, attack))
     say(measured("worst case", worst), "bold")
-    say(line("the same by chance", worst.chance_auc, "", worst.chance_tpr) + "\n")
+    say(line("the same by chance", worst.chance_auc, "", worst.chance_tpr))
+    for name, subgroup in list(result.targets.items())[:_MOST_LISTED]:
+        say(measured(f"worst case, {name}", subgroup))
+    for rows, subgroup in result.by_rows.items():
+        say(measured(f"people with {rows} rows", subgroup))
+    say("")
     if result.models_trained or result.models_reused:
         say(f"Trained {result.models_trained} models and reused {result.models_reused}.")
     show_warnings(warning for warning in result.warnings if warning not in result.reasons)
     say(headline(result), _VERDICT_STYLES[result.verdict])
-    say("\n".join([*result.reasons, summary(result), f"Report: {_report_in(folder)}"]))
+    say("\n".join([*result.reasons, summary(result), *details(result), f"Report: {_report_in(folder)}"]))
 
 
 def show_study(result: "StudyResult", folder: str) -> None:
+    """Print the main effects and the outcome of a study that is kept in `folder`."""
     from raytab.report.wording import study_headline
     from raytab.workflows.study.table import WORST_WHITE_BOX
 

@@ -1,16 +1,22 @@
-"""Pass, fail or inconclusive against a budget."""
+"""The verdict: findings are held to a budget, and doubts stop a pass."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from raytab.metrics.leakage.roc import Interval
-from raytab.metrics.leakage.worst_case import Success, WorstCase, fpr_key
-from raytab.support.settings import Settings
+from raytab.metrics.doubts import Doubt
+from raytab.support.settings import Record, Settings
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+Unit = Literal["row", "person"]
+AUC = "AUC"
+
+
+def tpr_measure(fpr: float) -> str:
+    """Return the name under which findings and limits give the TPR at `fpr`."""
+    return f"TPR at {100 * fpr:g}% FPR"
 
 
 def _parse_tpr_budget(given: Any) -> Any:
@@ -25,71 +31,112 @@ def _parse_tpr_budget(given: Any) -> Any:
 
 
 class Budget(Settings):
+    """The most leakage that the user accepts. Each field is shorthand for one limit."""
+
     max_auc: float | None = Field(None, ge=0.5, lt=1)
     max_tpr: Annotated[tuple[float, float], BeforeValidator(_parse_tpr_budget)] | None = None  # TPR, at FPR
 
     @property
+    def limits(self) -> dict[tuple[str, str], float]:
+        """The highest acceptable value for each risk and measure."""
+        limits = {}
+        if self.max_auc is not None:
+            limits["membership", AUC] = self.max_auc
+        if self.max_tpr is not None:
+            tpr, fpr = self.max_tpr
+            limits["membership", tpr_measure(fpr)] = tpr
+        return limits
+
+    @property
     def is_set(self) -> bool:
-        return self.max_auc is not None or self.max_tpr is not None
+        return bool(self.limits)
 
     @property
     def fprs(self) -> tuple[float, ...]:
         return self.max_tpr[1:] if self.max_tpr else ()
 
 
-def judge(
-    worst: WorstCase, budget: Budget, doubts: Sequence[str], confounded: bool = False
-) -> tuple[Verdict | None, list[str]]:
-    """The verdict and its reasons.
+class Finding(Record):
+    """The worst that the attacks did on one measure, with bounds that hold for all of them together."""
 
-    Any doubt, such as a failed attack, stops a pass. `confounded` stops a fail: something other than leakage
-    could explain the attacks' success.
+    risk: str = "membership"
+    unit: Unit
+    measure: str
+    estimate: float
+    low: float
+    high: float
+    guessing: float  # the value with no leak
+    members: int
+    non_members: int
+    subgroup: str | None = None  # such as "target 3"; None covers everyone
+    opposite: bool = False  # whether the attacks' scores were negated
+    shift_reach: float | None = None  # the most that a shift between the real tables could explain
+
+    @property
+    def significant(self) -> bool:
+        return self.low > self.guessing
+
+    @property
+    def explained_by_shift(self) -> bool:
+        return self.shift_reach is not None and self.low <= self.shift_reach
+
+    @property
+    def subject(self) -> str:
+        """The start of a sentence about this finding."""
+        opposite = " of the attacks' opposites" if self.opposite else ""
+        subgroup = f" for {self.subgroup}" if self.subgroup else ""
+        return f"The worst-case {self.measure}{opposite}{subgroup}"
+
+
+def judge(findings: Sequence[Finding], doubts: Sequence[Doubt], budget: Budget) -> tuple[Verdict | None, list[str]]:
+    """Return the verdict and its reasons, or None and no reasons if the budget sets no limit.
+
+    A finding fails when its lower bound is over the limit and no shift explains it. A pass needs every upper
+    bound within its limit, and no doubt. Each finding is judged alone, so a further limit can never help.
     """
-    limits: list[tuple[str, float, Interval, float]] = []
-    if budget.max_auc is not None:
-        limits.append(("AUC", worst.auc, worst.auc_ci, budget.max_auc))
-    if budget.max_tpr is not None:
-        tpr, fpr = budget.max_tpr
-        key = fpr_key(fpr)
-        limits.append((f"TPR at {100 * fpr:g}% FPR", worst.tpr_at_fpr[key], worst.tpr_ci[key], tpr))
-    if not limits:
+    if not budget.is_set:
         return None, []
-    exceeded, open_questions, within = [], [], []
-    for name, value, (low, high), limit in limits:
-        if low > limit:
-            exceeded.append(f"The worst-case {name} is at least {low:.3f}, over the budget of {limit:g}.")
-        elif high <= limit:
-            within.append(f"The worst-case {name} is at most {high:.3f}, within the budget of {limit:g}.")
-        else:
-            open_questions.append(
-                f"The worst-case {name} lies between {low:.3f} and {high:.3f}, on both sides of the budget of "
-                f"{limit:g}. {_what_would_settle(worst, value, (low, high), limit)}"
-            )
-    if exceeded and confounded:
-        return "inconclusive", [*exceeded, *doubts]
+    exceeded, unsettled, within = [], [], []
+    for (risk, measure), limit in budget.limits.items():
+        measured = [finding for finding in findings if (finding.risk, finding.measure) == (risk, measure)]
+        if not measured:
+            unsettled.append(f"The {measure} was not measured.")
+        for finding in measured:
+            if finding.low > limit and not finding.explained_by_shift:
+                exceeded.append(_over(finding, limit))
+            elif finding.low > limit:
+                unsettled.append(f"{_over(finding, limit)} The shift between the real tables could explain that.")
+            elif finding.high > limit:
+                unsettled.append(_on_both_sides(finding, limit))
+            elif not finding.opposite and not finding.subgroup:
+                within.append(f"{finding.subject} is at most {finding.high:.3f}, within the budget of {limit:g}.")
     if exceeded:
         return "fail", exceeded
-    return ("inconclusive", [*open_questions, *doubts]) if open_questions or doubts else ("pass", within)
+    if unsettled or doubts:
+        return "inconclusive", [*unsettled, *(doubt.message for doubt in doubts)]
+    return "pass", within
 
 
-def _what_would_settle(worst: WorstCase, value: float, interval: Interval, limit: float) -> str:
-    """Intervals narrow with the square root of the rows."""
-    reach = interval[1] - value if value < limit else value - interval[0]
-    factor = (reach / max(abs(limit - value), 1e-9)) ** 2
-    if factor > 100:
-        return "The estimate is so near the budget that more rows are unlikely to settle it."
-    rows = math.ceil(max(factor, 1.5) * 2 / (1 / worst.members + 1 / worst.non_members) / 10) * 10
+def _over(finding: Finding, limit: float) -> str:
+    return f"{finding.subject} is at least {finding.low:.3f}, over the budget of {limit:g}."
+
+
+def _on_both_sides(finding: Finding, limit: float) -> str:
     return (
-        f"If the estimate holds, about {rows:,} members and as many non-members would settle it; "
-        f"{worst.members:,} and {worst.non_members:,} were scored."
+        f"{finding.subject} lies between {finding.low:.3f} and {finding.high:.3f}, on both sides of the budget of "
+        f"{limit:g}. {_what_would_settle(finding, limit)}"
     )
 
 
-def reversed_attacks(attacks: Mapping[str, Success], budget: Budget) -> list[str]:
-    """Attacks so far below chance that their opposite might break the budget."""
-    return [
-        f"The attack {name} is reliably wrong (AUC {success.auc:.3f}), so its opposite finds members. "
-        "A filter that removes synthetic rows near training rows leaks in this way."
-        for name, success in attacks.items()
-        if success.auc_ci[1] < 0.5 and 1 - success.auc_ci[0] > (budget.max_auc or 0.55)
-    ]
+def _what_would_settle(finding: Finding, limit: float) -> str:
+    """Estimate the people needed, since intervals narrow with the square root of their number."""
+    reach = finding.high - finding.estimate if finding.estimate < limit else finding.estimate - finding.low
+    factor = (reach / max(abs(limit - finding.estimate), 1e-9)) ** 2
+    if factor > 100:
+        return "The estimate is so near the budget that more rows are unlikely to settle it."
+    balanced_size = 2 / (1 / finding.members + 1 / finding.non_members)
+    needed = math.ceil(max(factor, 1.5) * balanced_size / 10) * 10
+    return (
+        f"If the estimate holds, about {needed:,} members and as many non-members would settle it; "
+        f"{finding.members:,} and {finding.non_members:,} were scored."
+    )

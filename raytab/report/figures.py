@@ -25,7 +25,7 @@ _STYLE = {
 
 
 def image(draw: Callable[[Axes], None], width: float, height: float) -> str:
-    """A data URI. As an image, an SVG can run no script."""
+    """Return a drawing as a data URI. As an image, an SVG can run no script."""
     with rc_context(_STYLE):  # type: ignore[arg-type]
         figure, content = Figure((width, height), layout="constrained"), io.BytesIO()
         draw(figure.subplots())
@@ -38,6 +38,7 @@ def _strongest_first(result: Result) -> list[str]:
 
 
 def roc_curves(result: Result) -> str:
+    """Draw every attack's ROC curve on log axes, and name the strongest."""
     rows = result.scores[result.scores["counted"]]
     floor = 1 / max(result.worst_case.non_members, 2)
 
@@ -49,7 +50,7 @@ def roc_curves(result: Result) -> str:
             axes.step(fpr, tpr, where="post", color=colour, label=label, lw=1.6 if named else 0.7, zorder=99 - rank)
         axes.plot([floor, 1], [floor, 1], "k--", lw=0.8, label="guessing")
         axes.set(xscale="log", yscale="log", xlim=(floor, 1), ylim=(floor, 1.05))
-        axes.set(xlabel="False alarms (FPR)", ylabel="Training rows found (TPR)")
+        axes.set(xlabel="False alarms (FPR)", ylabel="Members found (TPR)")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
             axis.set_minor_formatter("")
@@ -59,6 +60,7 @@ def roc_curves(result: Result) -> str:
 
 
 def attack_intervals(result: Result) -> str:
+    """Draw every attack's AUC with its bounds, beside chance and the budget."""
     names = _strongest_first(result)[::-1]
 
     def draw(axes: Axes) -> None:
@@ -79,6 +81,7 @@ def attack_intervals(result: Result) -> str:
 
 
 def shadow_rounds(result: Result) -> str:
+    """Draw the success on held-out shadows against the number of shadows."""
     rounds = result.shadow_rounds
     counts = [judged.shadows for judged in rounds]
 

@@ -5,14 +5,16 @@ from typing import Any
 import jinja2
 
 from raytab.report import figures
-from raytab.report.wording import headline, summary
+from raytab.report.wording import details, headline, summary
 from raytab.support.folders import Folder
 from raytab.workflows.result import Result
 
 _ROWS_SHOWN = 20
+_MOST_EXPOSED_LISTED = 200
 
 
 def render(template: str, **content: Any) -> bytes:
+    """Fill in a template. Every value is escaped, since names come from users."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("raytab.report"),
         autoescape=True,
@@ -28,8 +30,11 @@ def render(template: str, **content: Any) -> bytes:
 
 
 def write_report(result: Result, folder: Folder) -> None:
+    """Write `report.html` for a result."""
     members = result.scores[result.scores["member"]]
-    ranking = ["copied", "risk"] if result.copies.excess else ["risk"]
+    exposed_rows = result.exposure.rows if result.exposure else ()
+    members = members.assign(exposed=members["row"].isin(exposed_rows))
+    ranking = ["copied", "exposed", "risk"] if result.copies.excess else ["exposed", "risk"]
     others = int(result.scores.loc[~result.scores["member"], "risk"].count())
     high_risk = min(0.99, (others - 1) / others)  # fewer than 100 cannot resolve 99%, and no row would seem exposed
     page = render(
@@ -38,6 +43,9 @@ def write_report(result: Result, folder: Folder) -> None:
         worst=result.worst_case,
         headline=headline(result),
         summary=summary(result),
+        details=details(result),
+        units="people" if result.unit == "person" else "rows",
+        exposed_rows=exposed_rows[:_MOST_EXPOSED_LISTED],
         attacks=sorted(result.attacks.items(), key=lambda item: -item[1].auc),
         roc_curves=figures.roc_curves(result),
         attack_intervals=figures.attack_intervals(result),

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from raytab.metrics.leakage.worst_case import SIGNIFICANT
+from raytab.metrics.doubts import SIGNIFICANCE
 from raytab.metrics.quality.heuristics import looks_safe
 from raytab.report.figures import COLOURS, image
 from raytab.report.page import render
@@ -45,7 +45,7 @@ def write_study_report(result: StudyResult, folder: Folder) -> None:
     content: dict[str, Any] = {name: [] for name in ("sections", "attacks", "frontier", "misread", "missed")}
     if len(measured):
         dcr_looks_safe = looks_safe(measured["dcr"], measured["dcr_baseline"])
-        misread = measured[dcr_looks_safe & (measured["p_value"] < SIGNIFICANT)]
+        misread = measured[dcr_looks_safe & (measured["p_value"] < SIGNIFICANCE)]
         content = {
             "sections": [_factor_section(result, factor) for factor in result.factors],
             "attacks": _attack_means(result.table),

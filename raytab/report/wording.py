@@ -1,43 +1,101 @@
 """A result in plain words."""
 
-from raytab.metrics.leakage.worst_case import SIGNIFICANT
+from raytab.attacks.registry import NOT_ASKED_FOR
+from raytab.metrics.doubts import SIGNIFICANCE
+from raytab.metrics.verdict import AUC
 from raytab.workflows.result import Result
 from raytab.workflows.study.result import StudyResult
 
-_HEADLINES = {
-    "pass": "Pass: the attacks that ran stay within the budget",
-    "fail": "Fail: this release reveals more than the budget allows",
-    "inconclusive": "Inconclusive: this is not a pass",
-}
+_MOST_NAMED = 3
 
 
 def headline(result: Result) -> str:
-    if result.verdict:
-        return _HEADLINES[result.verdict]
-    worst = result.worst_case
-    if worst.p_value < SIGNIFICANT or worst.epsilon_lower_bound > 0 or result.copies.excess:
-        shifted = result.shift and result.shift.detected
-        return "Leakage found, or a shift between the real tables" if shifted else "Leakage found"
+    """Return the result in one line: the verdict with what it covers, or else what was found."""
+    if result.verdict == "pass":
+        return f"Pass: within the budget against {_coverage(result)}"
+    if result.verdict == "fail":
+        return "Fail: this release reveals more than the budget allows"
+    if result.verdict == "inconclusive":
+        return "Inconclusive: this is not a pass"
+    doubts = "; ".join(list(dict.fromkeys(doubt.title for doubt in result.doubts))[:_MOST_NAMED])
+    if _shows_leakage(result):
+        if result.shift and result.shift.detected:
+            return "Leakage found, or a shift between the real tables" + (
+                f": {doubts}" if len(result.doubts) > 1 else ""
+            )
+        return f"Leakage found: {doubts}" if doubts else "Leakage found"
     if result.failed:
         return "Incomplete: an attack failed"
-    return "No leakage was detected, which does not prove that there is none"
+    if doubts:
+        return f"In doubt: {doubts}"
+    limited = f" by {_coverage(result)}" if NOT_ASKED_FOR in result.not_run.values() else ""
+    return f"No leakage was detected{limited}, which does not prove that there is none"
+
+
+def _shows_leakage(result: Result) -> bool:
+    worst = result.worst_case
+    exposed = result.exposure and result.exposure.detected
+    in_a_subgroup = any(finding.subgroup and finding.measure == AUC for finding in result.findings)
+    return bool(
+        worst.p_value < SIGNIFICANCE or worst.epsilon_lower_bound or result.copies.excess or exposed or in_a_subgroup
+    )
+
+
+def _coverage(result: Result) -> str:
+    count = len(result.attacks)
+    skipped = list(result.not_run.values()).count(NOT_ASKED_FOR)
+    if skipped:
+        names = f" ({', '.join(result.attacks)})" if count <= _MOST_NAMED else ""
+        return f"only {count} of {count + skipped} attacks{names}"
+    access = " and ".join(sorted({attack.threat_model for attack in result.attacks.values()}))
+    return f"{count} {access} attacks"
 
 
 def summary(result: Result) -> str:
+    """Return the worst case in a few sentences."""
     worst = result.worst_case
     low, high = worst.auc_ci
     fpr = "0.1" if "0.01" in worst.unresolved_fprs else "0.01"
     strongest = f"The strongest of {len(result.attacks)} attacks" if len(result.attacks) > 1 else "The one attack"
+    one, many = ("person", "people") if result.unit == "person" else ("row", "rows")
     return (
-        f"{strongest}, {worst.attack}, ranks a training row above another real "
-        f"row {worst.auc:.1%} of the time (AUC {worst.auc:.3f}, bounds {low:.3f} to {high:.3f}). "
+        f"{strongest}, {worst.attack}, ranks a training {one} above another real "
+        f"{one} {worst.auc:.1%} of the time (AUC {worst.auc:.3f}, bounds {low:.3f} to {high:.3f}). "
         f"With no leak the best would reach about {worst.chance_auc:.3f} (p = {worst.p_value:.3f}). "
-        f"At {float(fpr):.0%} false alarms an attacker finds {worst.tpr_at_fpr[fpr]:.1%} of training rows, "
+        f"At {float(fpr):.0%} false alarms an attacker finds {worst.tpr_at_fpr[fpr]:.1%} of training {many}, "
         f"against {worst.chance_tpr[fpr]:.1%} by chance."
     )
 
 
+def details(result: Result) -> list[str]:
+    """Return a sentence each on where the release leaks, on the worst target, and on what the audit could have seen."""
+    sentences = []
+    if result.leaking_subsets:
+        subsets = [f"{' + '.join(subset.columns)} (AUC {subset.auc:.3f})" for subset in result.leaking_subsets]
+        more = f"; and {len(subsets) - _MOST_NAMED} more" if len(subsets) > _MOST_NAMED else ""
+        sentences.append(f"It leaks through these columns: {'; '.join(subsets[:_MOST_NAMED])}{more}.")
+    if result.worst_target:
+        worst = result.targets[result.worst_target]
+        sentences.append(
+            f"The worst of the {len(result.targets)} targets is {result.worst_target}, at AUC {worst.auc:.3f} "
+            f"(bounds {worst.auc_ci[0]:.3f} to {worst.auc_ci[1]:.3f})."
+        )
+    caught = [
+        f"{leak.rows:,} near copies"
+        if leak.kind == "near_copies"
+        else f"{leak.description} in {leak.share:.1%} of rows"
+        for leak in result.sensitivity
+        if leak.rows is not None
+    ]
+    if caught:
+        sentences.append(f"This audit would have caught {', or '.join(caught)}.")
+    if missed := [leak.description for leak in result.sensitivity if leak.rows is None]:
+        sentences.append(f"It would not have caught {', or '.join(missed)}.")
+    return sentences
+
+
 def study_headline(result: StudyResult) -> str:
+    """Return a study's outcome in one line."""
     if result.choice is None:
         failed = f", of which {len(result.failed)} failed" if result.failed else ""
         return f"A study of {result.cells:,} cells{failed}, on {result.models:,} models"

@@ -2,115 +2,77 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from raytab.attacks import Evidence, Release, Shadow
-from raytab.attacks.evidence import Memo
+from raytab.attacks.evidence import Knowledge, Memo
 from raytab.attacks.registry import Selection, select_attacks
 from raytab.attacks.suite import Challenge, plan_attacks
 from raytab.generators import Denoising, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.metrics.checks.shift import Shift
+from raytab.metrics.doubts import Doubt
 from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Table
-from raytab.tables.splits import Membership, one_row_each, shadow_split
+from raytab.tables.splits import Membership, shadow_split
+from raytab.workflows.candidates import Candidates, Rows
 from raytab.workflows.settings import Assessment
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Real rows in random order, with their places in the user's table and their people."""
-
-    table: Table
-    places: np.ndarray
-    people: np.ndarray
-
-    @classmethod
-    def of(cls, table: Table, people: np.ndarray) -> "Rows":
-        return cls(table, np.arange(len(table)), people)
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def take(self, rows: np.ndarray | slice) -> "Rows":
-        return Rows(self.table.take(rows), self.places[rows], self.people[rows])
-
-    def shuffled(self, rng: np.random.Generator) -> "Rows":
-        return self.take(rng.permutation(len(self)))
-
-
-@dataclass(frozen=True)
 class Target:
-    """A release under audit. The first `scored` members and non-members are its candidates."""
+    """A release under audit, with the real rows that it is compared with."""
 
     name: str
-    members: Rows
+    members: Rows  # all its training rows
     non_members: Rows
-    scored: tuple[int, int]
+    candidates: Candidates  # those of both that the attacks score
     synthetic: Table | SampleSpec
     model: ModelSpec | Denoising | None
     holdout: Table  # for heuristics and utility
-    unseen: Table  # for the copy check
-
-    def roster(self, seed: int) -> pd.DataFrame:
-        """Every member and then every non-member, with its place among the candidates or -1."""
-        sides = (self.members, self.non_members)
-        chosen = np.concatenate([np.arange(len(side)) < n for side, n in zip(sides, self.scored, strict=True)])
-        people = np.concatenate([side.people for side in sides])
-        rng, candidate, counted = (
-            derive_rng(seed, "candidates", self.name),
-            np.full(len(chosen), -1),
-            chosen.copy(),
-        )
-        candidate[chosen] = rng.permutation(chosen.sum())  # so that order betrays no label
-        counted[chosen] = one_row_each(people[chosen], rng)
-        return pd.DataFrame(
-            {
-                "target": self.name,
-                "member": np.arange(len(chosen)) < len(self.members),
-                "row": np.concatenate([side.places for side in sides]) + 1,
-                "counted": counted,
-                "person": people,
-                "candidate": candidate,
-            }
-        )
-
-    @property
-    def real(self) -> Table:
-        return Table.concat([self.members.table, self.non_members.table])
+    unseen: Rows  # for the copy check
+    knowledge: Knowledge = field(default_factory=lambda: Knowledge())  # what the attacker has on this target alone
 
 
 @dataclass(frozen=True)
 class Case:
+    """An audit or a run that is ready to start, with what its inputs have already shown."""
+
     job: Assessment
     targets: list[Target]
     reference: Table
     shadows: list[Shadow]
     inputs: dict[str, Table]  # whose digests are recorded
     shift: Shift | None = None
-    doubts: list[str] = field(default_factory=list)  # each stops a pass
+    doubts: list[Doubt] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     sampling: list[str] = field(default_factory=list)
 
     @cached_property
+    def candidates(self) -> Candidates:
+        """Every target's candidates, one target after another."""
+        return Candidates.concat([target.candidates for target in self.targets])
+
+    @cached_property
     def challenges(self) -> list[Challenge]:
-        given: dict[str, Any] = {"reference": self.reference, "known_members": None}
+        """Each target's evidence, with the answers."""
+        tables = [target.candidates.table for target in self.targets]
+        known = Knowledge(reference=self.reference, known_members=None, all_candidates=tables)
         if self.shadows:
-            given["shadows"] = self.shadows
-        challenges, shared = [], Memo()
+            known["shadows"] = self.shadows
+        seed = derive_seed(self.job.seed, "attacks")
+        shared = Memo()
+        challenges = []
         for target in self.targets:
-            rows = target.roster(self.job.seed).query("candidate >= 0").sort_values("candidate")
-            release = Release(target.name, target.real.take(rows.index.to_numpy()), target.synthetic, target.model)
-            evidence = Evidence(release, derive_seed(self.job.seed, "attacks"), given, shared)
-            challenges.append(Challenge(evidence, rows["member"].to_numpy(), rows["person"].to_numpy()))
-        given["all_candidates"] = [challenge.evidence.candidates for challenge in challenges]
+            release = Release(target.name, target.candidates.table, target.synthetic, target.model)
+            evidence = Evidence(release, seed, known | target.knowledge, shared)
+            challenges.append(Challenge(evidence, target.candidates.is_member, target.candidates.group))
         return challenges
 
     @cached_property
     def selection(self) -> Selection:
+        """The attacks that the job runs."""
         return select_attacks(self.job.attacks, self.job.attack_settings, self.challenges[0].evidence.available)
 
     @cached_property
@@ -125,6 +87,7 @@ class Case:
 
 
 def released_sample(model: ModelSpec, ratio: float) -> SampleSpec:
+    """Return the sample that a model releases, with `ratio` times as many rows as it was trained on."""
     return SampleSpec(model, max(round(ratio * len(model.rows)), 2), derive_seed(model.seed, "sample"))
 
 
@@ -134,8 +97,9 @@ def _shadow_splits(people: bytes, members: int, non_members: int, seed: int, cou
 
 
 def make_shadows(job: Assessment, recipe: Recipe, attacker: Rows, rows: int, ratio: float) -> list[Shadow]:
-    """Shadow i depends on the seed and i alone, so more shadows reuse the earlier ones."""
-    shadows, scored = [], min(job.shadows.challenge // 2, rows)
+    """Name the job's shadows. Shadow i depends on the seed and i alone, so more shadows reuse the earlier ones."""
+    shadows = []
+    scored = min(job.shadows.challenge // 2, rows)
     people = attacker.people.astype(np.int64).tobytes()
     for index, split in enumerate(_shadow_splits(people, rows, scored, job.seed, job.shadows.most)):
         training = attacker.table.take(split.members)

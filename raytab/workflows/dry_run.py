@@ -18,6 +18,8 @@ _OVERHEAD_SECONDS = 20
 
 @dataclass(frozen=True)
 class Estimate:
+    """What a job has left to do."""
+
     to_train: list[ModelSpec]
     stored: list[ModelSpec]
     seconds: float
@@ -25,10 +27,12 @@ class Estimate:
 
 
 def estimate(case: Case, store: Store) -> Estimate:
+    """Estimate an audit or a run, given the models that `store` holds."""
     return estimate_specs(case.plan, feature_flops(case), store)
 
 
 def estimate_specs(plan: list[Spec], other_flops: float, store: Store) -> Estimate:
+    """Estimate the building of `plan`, and `other_flops` of further work."""
     missing = {spec.key: spec for spec in LocalLab(store).missing(plan)}
     models = [spec for spec in plan if isinstance(spec, ModelSpec)]
     to_train = [model for model in models if model.key in missing]
@@ -43,14 +47,15 @@ def estimate_specs(plan: list[Spec], other_flops: float, store: Store) -> Estima
 
 
 def feature_flops(case: Case) -> float:
+    """Return the floating-point operations of all the attacks' denoiser passes."""
     models = [spec for spec in case.plan if isinstance(spec, ModelSpec)]
     one_pass = max((model.recipe.pass_flops(model.rows.schema) for model in models), default=0)
-    rows = sum(sum(target.scored) for target in case.targets) + sum(len(s.candidates) for s in case.shadows)
+    rows = sum(len(target.candidates) for target in case.targets) + sum(len(s.candidates) for s in case.shadows)
     return one_pass * rows * sum(attack.passes_per_row() for attack in case.selection.planned.values())
 
 
 def _machine_rate(precision: Precision) -> float:
-    """FLOP/s of all this machine's GPUs, or else of all its cores."""
+    """Return the FLOP/s of all this machine's GPUs, or else of all its cores."""
     device = best_device()
     units = torch.cuda.device_count() or max(joblib.cpu_count() // torch.get_num_threads(), 1)
     return units * matmul_rate(hidden_dtype(precision, device), device)

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from raytab.attacks import Evidence, Need, Release, Shadow
-from raytab.attacks.evidence import Memo
+from raytab.attacks.evidence import Knowledge, Memo
 from raytab.attacks.registry import DEFAULT, select_attacks
 from raytab.attacks.suite import checked_score
 from raytab.engine.lab import BaseLab
@@ -36,7 +36,7 @@ class Phase:
 
 
 def read_phase(root: Path, phase: str, seed: int) -> Phase:
-    """Reads no label of `phase`."""
+    """Read the releases of `phase` as targets, without their labels, and the train releases as shadows."""
     if phase == "train":
         raise InputError("the train releases are the attack's shadows, so they cannot be its targets too")
     train, attacked = (_releases(root / name) for name in ("train", phase))
@@ -58,7 +58,7 @@ def read_phase(root: Path, phase: str, seed: int) -> Phase:
 
 
 def _shadow(name: str, synthetic: Table, members: Table, previous: Table, seed: int) -> Shadow:
-    """Its own challenge has too few rows to learn from, so the previous release's members are its non-members."""
+    """Make a shadow whose non-members are the previous release's members, since its own challenge is too small."""
     rng, others = derive_rng(seed, "midst", name), previous.take(~np.isin(previous.row_keys, members.row_keys))
     if not len(others):
         raise InputError(f"{name} has no non-members: there must be several train releases, with different rows")
@@ -69,14 +69,15 @@ def _shadow(name: str, synthetic: Table, members: Table, previous: Table, seed: 
 
 
 def predict(phase: Phase, job: MidstJob, lab: BaseLab) -> list[np.ndarray]:
-    """Each target's scores, as ranks in (0, 1) over the whole phase."""
+    """Return each target's scores, as ranks in (0, 1) over the whole phase."""
     defaults = {"ensemble": {"primary_shadows": len(phase.shadows)}}
     available: tuple[Need, ...] = ("synthetic", "reference", "shadows")
     if job.attacks == DEFAULT:
         raise InputError("--attack takes one attack's name, such as neighbors or ensemble")
     attack = select_attacks([job.attacks], merge(defaults, job.attack_settings), available).planned[job.attacks]
-    given = {"reference": phase.reference, "shadows": phase.shadows, "lab": lab}
-    given["all_candidates"], shared = [target.candidates for target in phase.targets], Memo()
+    candidates = [target.candidates for target in phase.targets]
+    given = Knowledge(reference=phase.reference, shadows=phase.shadows, all_candidates=candidates, lab=lab)
+    shared = Memo()
     scores: list[np.ndarray] = []
     for target in phase.targets:
         lab.progress("Attacking", len(scores), len(phase.targets))
@@ -90,12 +91,13 @@ def predict(phase: Phase, job: MidstJob, lab: BaseLab) -> list[np.ndarray]:
 
 
 def write_predictions(phase: Phase, scores: list[np.ndarray], out: Path) -> None:
+    """Write each target's scores in the challenge's layout."""
     for target, own in zip(phase.targets, scores, strict=True):
         write_private(out / target.name / "prediction.csv", "".join(f"{score:.8f}\n" for score in own).encode())
 
 
 def score_phase(folder: Path, phase: Phase, scores: list[np.ndarray]) -> Roc | None:
-    """None unless every release has its labels."""
+    """Return the ROC curve of the whole phase, or None unless every release has its labels."""
     if not all((folder / target.name / _LABELS).exists() for target in phase.targets):
         return None
     labels = [_read_labels(folder / target.name, len(target.candidates)) for target in phase.targets]

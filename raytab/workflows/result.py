@@ -11,19 +11,27 @@ from pydantic import ConfigDict, Field
 
 from raytab.metrics.checks.copies import Copies
 from raytab.metrics.checks.shift import Shift
-from raytab.metrics.leakage.worst_case import Success, WorstCase
+from raytab.metrics.doubts import Doubt
+from raytab.metrics.leakage.columns import LeakingSubset
+from raytab.metrics.leakage.exposure import Exposure
+from raytab.metrics.leakage.subgroups import Subgroup
+from raytab.metrics.leakage.success import Success
+from raytab.metrics.leakage.worst_case import WorstCase
 from raytab.metrics.quality.divergence import Divergence
 from raytab.metrics.quality.heuristics import Heuristic
 from raytab.metrics.quality.summary import Quality
-from raytab.metrics.verdict import Budget, Verdict
+from raytab.metrics.verdict import Budget, Finding, Unit, Verdict
 from raytab.support.errors import InputError
 from raytab.support.folders import Folder, Location
 from raytab.support.settings import Record
+from raytab.workflows.audit.sensitivity import PlantedLeak
 
 FORMAT = 1
 
 
 class AttackResult(Success):
+    """One attack's success, and the evidence that it used."""
+
     threat_model: Literal["white-box", "black-box"]
     uses: tuple[str, ...]
 
@@ -37,14 +45,26 @@ class ShadowRound(Record):
 
 
 class Result(Record):
+    """What an audit or a run found. Results from before a field existed have its default."""
+
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     format: int = FORMAT
     verdict: Verdict | None
     reasons: tuple[str, ...]
     budget: Budget
+    unit: Unit = "row"  # what the figures count
     worst_case: WorstCase
     attacks: dict[str, AttackResult]
+    findings: tuple[Finding, ...] = ()  # what the budget was held to
+    doubts: tuple[Doubt, ...] = ()  # each stops a pass
+    exposure: Exposure | None = None
+    leaking_columns: tuple[str, ...] = ()  # strongest first
+    leaking_subsets: tuple[LeakingSubset, ...] = ()  # how those columns leak together
+    sensitivity: tuple[PlantedLeak, ...] = ()  # in an audit that found nothing
+    targets: dict[str, Subgroup] = Field(default_factory=dict)  # in a run with several
+    worst_target: str | None = None
+    by_rows: dict[str, Subgroup] = Field(default_factory=dict)  # by a person's number of rows
     failed: dict[str, str]
     not_run: dict[str, str]
     warnings: tuple[str, ...]
@@ -62,7 +82,7 @@ class Result(Record):
     job: dict[str, Any] = Field(exclude=True, repr=False)  # settings, seeds, input digests and versions
 
     def save(self, location: Location) -> None:
-        """`result.json` is written last, so its presence means that the rest is whole."""
+        """Write the result to a folder. `result.json` comes last, so its presence means that the rest is whole."""
         folder = Folder.at(location)
         folder.write("scores.parquet", self.scores.to_parquet(index=False))
         folder.write("job.json", json.dumps(self.job, indent=1).encode())
@@ -70,17 +90,19 @@ class Result(Record):
 
     @classmethod
     def load(cls, location: Location) -> Self:
+        """Open the result in a folder, or raise `InputError` if it holds none."""
         with reading_result(folder := Folder.at(location)) as content:
             return cls(**content, job=json.loads(folder.read("job.json")), scores=read_table(folder, "scores"))
 
 
 def read_table(folder: Folder, name: str) -> pd.DataFrame:
+    """Read one of a result's Parquet files."""
     return pd.read_parquet(io.BytesIO(folder.read(f"{name}.parquet")))
 
 
 @contextlib.contextmanager
 def reading_result(folder: Folder) -> Iterator[dict[str, Any]]:
-    """The content of `result.json`. Whatever goes wrong while the rest is read names the folder."""
+    """Yield the content of `result.json`. Whatever goes wrong while the rest is read names the folder."""
     try:
         content = json.loads(folder.read("result.json"))
         if content["format"] > FORMAT:

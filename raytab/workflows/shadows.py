@@ -6,7 +6,7 @@ import numpy as np
 
 from raytab.attacks import Evidence, Release
 from raytab.attacks.ensemble.attack import Ensemble
-from raytab.attacks.evidence import Memo
+from raytab.attacks.evidence import Knowledge, Memo
 from raytab.attacks.suite import Challenge, plan_attacks, run_attacks
 from raytab.engine.lab import BaseLab
 from raytab.metrics.leakage.roc import Roc
@@ -21,7 +21,7 @@ _AUC_GAIN, _TPR_GAIN = 0.005, 0.01
 
 
 def add_shadows(case: Case, lab: BaseLab) -> tuple[Case, tuple[ShadowRound, ...]]:
-    """`case` names shadows up to the cap. Returns it with those that were worth training, and how each round did."""
+    """Return `case`, which names shadows up to the cap, with those that were worth training, and how each round did."""
     if case.job.shadows.count != "auto" or not case.shadows:
         return case, ()
     most, rounds = len(case.shadows) - HELD_OUT_SHADOWS, list[ShadowRound]()
@@ -59,13 +59,14 @@ def _judge(case: Case, count: int, lab: BaseLab) -> ShadowRound | None:
     }
     if not attacks:
         return None
-    given, shared = {"shadows": case.shadows[HELD_OUT_SHADOWS:][:count]}, Memo()
+    shadows = case.shadows[HELD_OUT_SHADOWS:][:count]
+    shared = Memo()
     challenges = [
         Challenge(
             Evidence(
                 Release(shadow.name, shadow.candidates, shadow.synthetic, shadow.model),
                 derive_seed(case.job.seed, "attacks"),
-                given | {"reference": shadow.unused(case.reference)},
+                Knowledge(shadows=shadows, reference=shadow.unused(case.reference)),
                 shared,
             ),
             shadow.is_member,
@@ -81,7 +82,7 @@ def _judge(case: Case, count: int, lab: BaseLab) -> ShadowRound | None:
     is_member = np.concatenate([challenge.is_member for challenge in challenges])
     best: dict[str, list[Roc]] = {}
     for name, attack in attacks.items():
-        best.setdefault(attack.threat_model, []).append(Roc.of(scores[name], is_member))
+        best.setdefault(attack.threat_model, []).append(Roc.of(scores[name].variants[0], is_member))
     return ShadowRound(
         shadows=count,
         auc={access: max(roc.auc for roc in rocs) for access, rocs in best.items()},

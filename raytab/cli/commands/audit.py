@@ -13,7 +13,9 @@ def audit(
     context: typer.Context,
     train: Annotated[str, Option(metavar="FILE", help="The rows that the generator learnt from.")],
     holdout: Annotated[str, Option(metavar="FILE", help="Other real rows, which it never saw.")],
-    synthetic: Annotated[str, Option(metavar="FILE", help="The table to be released.")],
+    synthetic: Annotated[
+        list[str], Option(metavar="FILE", help="The table to be released. Repeat it for several releases.")
+    ],
     out: o.Out,
     reference: Annotated[
         str | None,
@@ -49,11 +51,9 @@ def audit(
     """Attack a synthetic table from any tool, and judge it against a budget."""
     from raytab.cli.running import run_and_exit
     from raytab.support.settings import merge
-    from raytab.workflows.audit.prepare import prepare_audit
+    from raytab.workflows.audit.prepare import audit_sources, prepare_audit
     from raytab.workflows.settings import AuditJob
 
     job = AuditJob.parse(merge({}, o.overrides(context.params)))
-    sources = {"train": train, "holdout": holdout, "synthetic": synthetic}
-    if reference:
-        sources["reference"] = reference
+    sources = audit_sources(train, holdout, synthetic, reference or None)
     run_and_exit(prepare_audit(job, sources, model), out, store, address, dry_run)

@@ -1,18 +1,22 @@
 """Verbatim reuse of training rows, which duplicates can hide from an AUC."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import binom, hypergeom
 
+from raytab.metrics.checks.reuse import Matches, reuse_p_value, value_surprise
+from raytab.metrics.doubts import SIGNIFICANCE, Doubt, describe_p
 from raytab.support.settings import Record
 from raytab.tables import Table
 
-SIGNIFICANT = 0.01
 _INCONCEIVABLE = 1e-6  # expected chance matches, were columns independent; the margin is for their dependence
+_STRAY_DUPLICATES = 0.002  # of the distinctive rows; with more, such rows do coincide
 
 
 class Copies(Record):
+    """How many real rows a release holds verbatim, and whether that is more than chance explains."""
+
     train_share: float  # of synthetic rows that equal a training row
     holdout_share: float  # the same for holdout rows; smaller by chance alone if the holdout is smaller
     train_rows: int  # training rows that appear in the synthetic table
@@ -20,62 +24,60 @@ class Copies(Record):
     p_value: float
     excess: bool
 
-    def doubt(self) -> str:
-        tested = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
-        why = tested if self.p_value < SIGNIFICANT else "real rows this distinctive never coincide"
-        return (
+    def doubt(self) -> Doubt:
+        if self.p_value < SIGNIFICANCE:
+            why = f"{describe_p(self.p_value)}, with rare rows weighed more"
+        else:
+            why = "real rows this distinctive never coincide"
+        message = (
             f"{self.train_rows:,} training rows appear verbatim in the synthetic table, against "
             f"{self.holdout_rows:,} holdout rows. That is more than chance explains ({why})."
         )
+        return Doubt(code="copies", title="training rows are copied verbatim", message=message)
 
 
-def check_copies(releases: Sequence[tuple[Table, Table, Table]]) -> Copies:
-    """Over every row of each (train, holdout, synthetic)."""
+@dataclass(frozen=True)
+class Compared:
+    """A release, and the real rows that are looked for in it."""
 
-    def found(needles: int, haystack: int) -> np.ndarray:
-        return np.concatenate([np.isin(tables[needles].row_keys, tables[haystack].row_keys) for tables in releases])
+    train: Table
+    holdout: Table
+    synthetic: Table
+    person: np.ndarray | None = None  # of each training row and then each holdout row; by default, one a row
 
-    train, holdout = found(0, 2), found(1, 2)
-    p, distinctive = excess_p_value(train, holdout), False
-    if train.any() and not holdout.any():  # a small holdout gives Fisher's test little to go on
-        p = min(p, _collision_p_value(releases))
-        distinctive = any(_copies_a_distinctive_row(*tables) for tables in releases)
+    def matches(self) -> Matches:
+        real = Table.concat([self.train, self.holdout])
+        position = np.arange(len(real))
+        person = position if self.person is None else self.person
+        is_member = position < len(self.train)
+        return Matches.of(real.row_keys, value_surprise(real.values), is_member, person, self.synthetic.row_keys)
+
+
+def check_copies(releases: Sequence[Compared]) -> Copies:
+    """Look for every real row in its release, and test all the releases together."""
+    each = [release.matches() for release in releases]
+    matches = Matches.concat(each)
+    p_value = reuse_p_value(matches)
+    in_train = [np.isin(release.synthetic.row_keys, release.train.row_keys) for release in releases]
+    in_holdout = [np.isin(release.synthetic.row_keys, release.holdout.row_keys) for release in releases]
     return Copies(
-        train_share=found(2, 0).mean(),
-        holdout_share=found(2, 1).mean(),
-        train_rows=int(train.sum()),
-        holdout_rows=int(holdout.sum()),
-        p_value=p,
-        excess=p < SIGNIFICANT or distinctive,
+        train_share=np.concatenate(in_train).mean(),
+        holdout_share=np.concatenate(in_holdout).mean(),
+        train_rows=matches.members_found,
+        holdout_rows=matches.others_found,
+        p_value=p_value,
+        excess=p_value < SIGNIFICANCE or any(map(copies_a_distinctive_row, each)),
     )
 
 
-def excess_p_value(train: np.ndarray, holdout: np.ndarray) -> float:
-    """Fisher's exact test: with no leak, which real rows reappear is independent of which trained."""
-    total = len(train) + len(holdout)
-    return float(hypergeom.sf(train.sum() - 1, total, train.sum() + holdout.sum(), len(train)))
+def copies_a_distinctive_row(matches: Matches) -> bool:
+    """Say whether a row was copied that chance could not produce. One is too many, though no test could say so.
 
-
-def _collision_p_value(releases: Sequence[tuple[Table, Table, Table]]) -> float:
-    """Whether synthetic rows match training rows more often than real rows match each other."""
-    matches = pairs = real_matches = real_pairs = 0
-    for train, holdout, synthetic in releases:
-        repeats = np.unique(np.concatenate([train.row_keys, holdout.row_keys]), return_counts=True)[1]
-        real_matches += int((repeats * (repeats - 1)).sum()) // 2
-        real_pairs += int(repeats.sum()) * (int(repeats.sum()) - 1) // 2 + len(holdout) * len(synthetic)
-        matches += len(np.intersect1d(train.row_keys, synthetic.row_keys))
-        pairs += len(train) * len(synthetic)
-    return float(binom.sf(matches - 1, matches + real_matches, pairs / (pairs + real_pairs)))
-
-
-def _copies_a_distinctive_row(train: Table, holdout: Table, synthetic: Table) -> bool:
-    """Where no two real rows coincide, one copy of a row with rare values is too many, though no test could say so."""
-    real = Table.concat([train, holdout])
-    if len(np.unique(real.row_keys)) < len(real):
+    The rule is off if rows that surprising do coincide, which shows that their columns are far from independent.
+    """
+    pairs = matches.is_member.sum() * matches.released
+    distinctive = matches.take(matches.surprise > np.log(pairs / _INCONCEIVABLE))
+    duplicates = len(distinctive.key) - len(np.unique(distinctive.key))
+    if distinctive.others_found or duplicates > max(1, _STRAY_DUPLICATES * len(distinctive.key)):
         return False
-    copied = np.isin(real.row_keys, synthetic.row_keys)
-    log_matches = np.full(copied.sum(), np.log(len(train) * len(synthetic)))
-    for values in real.values.T:
-        _, value, counts = np.unique(values, return_inverse=True, return_counts=True)
-        log_matches += np.log(counts[value[copied]] / len(real))
-    return bool((log_matches < np.log(_INCONCEIVABLE)).any())
+    return distinctive.members_found > 0

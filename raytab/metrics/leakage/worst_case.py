@@ -1,33 +1,22 @@
-"""Each attack's success, and the worst case beside its chance level."""
+"""The worst case over all attacks, beside what it would be with no leak."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
+from raytab.metrics.leakage.people import PersonScores
 from raytab.metrics.leakage.permutation import p_value, permuted_worst_case
-from raytab.metrics.leakage.roc import Interval, Roc
-from raytab.metrics.quality.fidelity import bin_edges
+from raytab.metrics.leakage.roc import Roc
+from raytab.metrics.leakage.success import ERROR_RATE, FPRS, Success, highest
 from raytab.support.seeds import derive_rng
 from raytab.support.settings import Record
-from raytab.tables import Table
 
-FPRS = (0.0, 0.001, 0.01, 0.1)
-CONFIDENCE = 0.95
-SIGNIFICANT = 0.05  # for the worst case's p-value
-_RARE = 0.05
-_FEWEST_RARE_ROWS = 5
-
-
-class Success(Record):
-    """Intervals hold for all of a job's attacks together. TPRs are keyed by FPR, as in "0.01"."""
-
-    auc: float
-    auc_ci: Interval
-    tpr_at_fpr: dict[str, float]
-    tpr_ci: dict[str, Interval]
+_FEWEST_RARE = 5
 
 
 class RareRows(Record):
+    """The worst-case AUC among some of the rows, or of the people in a grouped job."""
+
     attack: str
     auc: float
     chance_auc: float
@@ -44,100 +33,65 @@ class WorstCase(Success):
     chance_tpr: dict[str, float]
     tpr_p_value: dict[str, float]
     unresolved_fprs: tuple[str, ...]  # too small for this many non-members to measure
-    epsilon_lower_bound: float
-    rare_rows: RareRows | None
+    epsilon_lower_bound: float | None  # None under a shift, since membership was then not random
+    rare_rows: RareRows | None  # those with any rare value, as Byun et al. define them
+    unusual_rows: RareRows | None = None  # the most unusual 5%
     members: int
     non_members: int
 
 
-def fpr_key(fpr: float) -> str:
-    return f"{fpr:g}"
-
-
-def measure(
-    scores: Mapping[str, np.ndarray],
-    is_member: np.ndarray,
-    rare: np.ndarray,
+def measure_worst_case(
+    scores: PersonScores,
+    attacks: Mapping[str, Success],
     seed: int,
-    fprs: Iterable[float] = (),
-) -> tuple[dict[str, Success], WorstCase]:
-    """`fprs` are reported besides the usual four."""
-    levels = {fpr_key(fpr): fpr for fpr in sorted({*FPRS, *fprs})}
-    tail = (1 - CONFIDENCE) / (2 * len(scores))  # Bonferroni
-    rocs = {name: Roc.of(score, is_member) for name, score in scores.items()}
-    each = {
-        name: Success(
-            auc=roc.auc,
-            auc_ci=roc.auc_interval(tail),
-            tpr_at_fpr={key: roc.tpr(fpr) for key, fpr in levels.items()},
-            tpr_ci={key: roc.tpr_interval(fpr, tail) for key, fpr in levels.items()},
-        )
-        for name, roc in rocs.items()
-    }
-    matrix = np.stack(list(scores.values()))
-    null = permuted_worst_case(matrix, is_member, list(levels.values()), derive_rng(seed, "chance"))
-    strongest = max(each, key=lambda name: each[name].auc)
-    tprs = {key: max(success.tpr_at_fpr[key] for success in each.values()) for key in levels}
-    non_members = int((~is_member).sum())
-    epsilon_tail = (1 - CONFIDENCE) / (len(scores) * len(FPRS))
-    return each, WorstCase(
-        attack=strongest,
-        auc=each[strongest].auc,
-        auc_ci=_highest([success.auc_ci for success in each.values()]),
+    *,
+    rare: np.ndarray | None = None,
+    unusual: np.ndarray | None = None,
+    shifted: bool = False,
+) -> WorstCase:
+    """Return the worst of `attacks`, with chance levels and p-values from permuting the labels of `scores`.
+
+    `rare` and `unusual` mark the people who get figures of their own.
+    """
+    worst = highest(attacks.values())
+    levels = {key: float(key) for key in worst.tpr_at_fpr}
+    matrix = np.vstack(list(scores.forward.values()))
+    null = permuted_worst_case(matrix, scores.is_member, list(levels.values()), derive_rng(seed, "chance"))
+    return WorstCase(
+        **dict(worst),
+        attack=max(attacks, key=lambda name: attacks[name].auc),
         chance_auc=null.auc.mean(),
-        p_value=p_value(each[strongest].auc, null.auc),
-        tpr_at_fpr=tprs,
-        tpr_ci={key: _highest([success.tpr_ci[key] for success in each.values()]) for key in levels},
+        p_value=p_value(worst.auc, null.auc),
         chance_tpr={key: null.tpr[fpr].mean() for key, fpr in levels.items()},
-        tpr_p_value={key: p_value(tprs[key], null.tpr[fpr]) for key, fpr in levels.items()},
-        unresolved_fprs=tuple(key for key, fpr in levels.items() if fpr * non_members < 1),
-        epsilon_lower_bound=max(roc.epsilon_low(fpr, epsilon_tail) for roc in rocs.values() for fpr in FPRS),
-        rare_rows=_among_rare_rows(list(scores), matrix[:, rare], is_member[rare], seed),
-        members=int(is_member.sum()),
-        non_members=non_members,
+        tpr_p_value={key: p_value(worst.tpr_at_fpr[key], null.tpr[fpr]) for key, fpr in levels.items()},
+        unresolved_fprs=tuple(key for key, fpr in levels.items() if fpr * scores.non_members < 1),
+        epsilon_lower_bound=None if shifted else _epsilon_lower_bound(matrix, scores.is_member),
+        rare_rows=None if rare is None else _among(scores.take(rare), derive_rng(seed, "rare")),
+        unusual_rows=None if unusual is None else _among(scores.take(unusual), derive_rng(seed, "unusual")),
+        members=scores.members,
+        non_members=scores.non_members,
     )
 
 
-def _highest(intervals: list[Interval]) -> Interval:
-    return max(low for low, _ in intervals), max(high for _, high in intervals)
+def _epsilon_lower_bound(matrix: np.ndarray, is_member: np.ndarray) -> float:
+    tail = ERROR_RATE / (len(matrix) * len(FPRS))  # Bonferroni, since the best attack and FPR are chosen
+    rocs = (Roc.of(scores, is_member) for scores in matrix)
+    return max(roc.epsilon_low(fpr, tail) for roc in rocs for fpr in FPRS)
 
 
-def _among_rare_rows(names: list[str], scores: np.ndarray, is_member: np.ndarray, seed: int) -> RareRows | None:
-    if min(is_member.sum(), (~is_member).sum()) < _FEWEST_RARE_ROWS:
+def _among(scores: PersonScores, rng: np.random.Generator) -> RareRows | None:
+    if min(scores.members, scores.non_members) < _FEWEST_RARE:
         return None
-    aucs = [Roc.of(score, is_member).auc for score in scores]
-    null = permuted_worst_case(scores, is_member, [], derive_rng(seed, "rare")).auc
-    best = int(np.argmax(aucs))
+    aucs = {
+        name: max(Roc.of(variant, scores.is_member).auc for variant in variants)
+        for name, variants in scores.forward.items()
+    }
+    best = max(aucs, key=aucs.__getitem__)
+    null = permuted_worst_case(np.vstack(list(scores.forward.values())), scores.is_member, [], rng).auc
     return RareRows(
-        attack=names[best],
+        attack=best,
         auc=aucs[best],
         chance_auc=null.mean(),
         p_value=p_value(aucs[best], null),
-        rows=len(is_member),
+        rows=len(scores.is_member),
     )
-
-
-def rare_rows(table: Table) -> np.ndarray:
-    """Rows with a category, or one of 20 equal-width bins, that at most 5% of rows share."""
-    rare = np.zeros(len(table), dtype=bool)
-    for column, values in zip(table.schema.features, table.values.T, strict=True):
-        present = ~np.isnan(values)
-        if not column.categorical:
-            values = np.where(present, np.digitize(values, bin_edges(values, 20)[1:-1]), 20)
-        rare |= np.bincount(values.astype(int))[values.astype(int)] <= _RARE * len(table)
-    return rare
-
-
-def row_risk(scores: Mapping[str, np.ndarray], is_member: np.ndarray) -> np.ndarray:
-    """For each row, the share of non-members that stand out less, each under the attack that exposes it most.
-
-    Comparing like with like cancels the luck of many attacks: with no leak, risk is uniform on [0, 1].
-    Attacks count in proportion to their TPR at 1% FPR, or the weak ones would drown the strong.
-    """
-    alarms, non_members = [], int((~is_member).sum())
-    for score in scores.values():
-        roc = Roc.of(score, is_member)
-        others_as_high = non_members - np.searchsorted(roc.non_members, score) - ~is_member
-        alarms.append((others_as_high + 1) / (roc.tpr(0.01) + 0.01))
-    standing = -np.min(alarms, axis=0) - 1e-6 * np.log(alarms).mean(axis=0)  # the mean breaks ties
-    return np.searchsorted(np.sort(standing[~is_member]), standing) / non_members

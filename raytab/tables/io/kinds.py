@@ -20,11 +20,12 @@ _BOOLEAN = {"true": "true", "1": "true", "false": "false", "0": "false", "": ""}
 
 
 def named_like_id(name: str) -> bool:
+    """Say whether a column's name, such as `patient_id`, suggests an identifier."""
     return bool(_ID_NAME.search(name))
 
 
 def infer_kind(name: str, real: Sequence[Cells]) -> Kind:
-    """The kind of a column, from the real tables alone."""
+    """Return the kind of a column, from the real tables alone."""
     present = sum(cells.present.sum() for cells in real)
     if not present:
         return "category"
@@ -54,7 +55,7 @@ def _mostly_distinct(real: Sequence[Cells]) -> bool:
 
 
 def _numbers_rows(name: str, real: Sequence[Cells]) -> bool:
-    """Whether a column of integers identifies rows or people, and describes nothing."""
+    """Say whether a column of integers identifies rows or people, and describes nothing."""
     if named_like_id(name):
         return _mostly_distinct(real)
     pooled = np.concatenate([cells.numbers for cells in real])
@@ -79,6 +80,7 @@ def _refuse_spoilt_numbers(real: Sequence[Cells], share_numeric: float) -> None:
 
 
 def encode_column(name: str, kind: Kind, tables: Sequence[Cells]) -> tuple[Column, list[np.ndarray]]:
+    """Return the column's description, and its encoded values in each table."""
     if kind == "boolean":
         return _encode_labels(name, kind, [_booleans(cells) for cells in tables])
     if kind == "category":
@@ -88,12 +90,17 @@ def encode_column(name: str, kind: Kind, tables: Sequence[Cells]) -> tuple[Colum
 
 
 def extend_column(column: Column, tables: Sequence[Cells]) -> tuple[Column, list[np.ndarray]]:
-    """Encode as a saved model does. Labels that are new to it go after its own, which keep their codes."""
+    """Encode a saved model's column, with any labels that are new to the model sorted in among its own.
+
+    If they came last, a high code would mark a row that the model never saw.
+    """
     if column.categorical:
         labels = [_booleans(cells) if column.kind == "boolean" else cells.labels for cells in tables]
         known = set(map(_fold, column.labels))
         new = {_fold(label): label for part in labels for label in part.unique() if _fold(label) not in known}
-        column = column.model_copy(update={"labels": (*column.labels, *sorted(new.values(), key=label_order))})
+        if new:
+            merged = sorted([*column.labels, *new.values()], key=lambda label: label_order(_fold(label)))
+            column = column.model_copy(update={"labels": tuple(merged)})
     return column, [encode_as(column, cells) for cells in tables]
 
 

@@ -1,5 +1,6 @@
-"""The door: several users' tables in, one schema out."""
+"""Reading several of a user's tables under one schema."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -15,7 +16,14 @@ from raytab.tables.io.presets import apply_preset
 from raytab.tables.options import TableOptions
 from raytab.tables.table import Column, Kind, Schema, Table
 
-SYNTHETIC = "synthetic"
+
+def release_role(index: int) -> str:
+    """Return the role of a synthetic table: "synthetic" for the first, then "synthetic 2" and so on."""
+    return f"synthetic {index + 1}" if index else "synthetic"
+
+
+def _is_real(role: str) -> bool:
+    return not re.fullmatch(r"synthetic( \d+)?", role)
 
 
 @dataclass(frozen=True)
@@ -28,13 +36,18 @@ class Reconciled:
     identifiers: dict[str, dict[str, pd.Series]]  # the columns left out as IDs or free text
     unread: dict[str, dict[str, pd.Series]]  # the columns that are ignored, or that the first table lacks
 
+    @property
+    def releases(self) -> list[str]:
+        """The roles of the synthetic tables."""
+        return [role for role in self.tables if not _is_real(role)]
+
 
 def read_tables(
     sources: Mapping[str, Source], options: TableOptions | None = None, base: Schema | None = None
 ) -> Reconciled:
-    """Read tables by role. The first sets the columns; all but the one called "synthetic" are real.
+    """Read tables by role. The first sets the columns, and all are real but those named by `release_role`.
 
-    With the `base` schema of a saved model, the result has that model's columns and codes.
+    With the `base` schema of a saved model, the result has that model's columns and kinds.
     """
     options = options or TableOptions()
     names = {
@@ -58,7 +71,7 @@ def read_tables(
     for key, name in wanted.items():
         found = {role: table.pop(key) for role, table in cells.items() if key in table}
         lacking = [names[role] for role in sources if role not in found]
-        real = [column for role, column in found.items() if role != SYNTHETIC]
+        real = [column for role, column in found.items() if _is_real(role)]
         kind = declared.get(key) or ("id" if lacking and named_like_id(name) else infer_kind(name, real))
         if kind == "id":
             columns.append(Column(name=name, kind=kind))
@@ -85,13 +98,13 @@ def read_tables(
 def _read_cells(
     sources: Mapping[str, Source], names: Mapping[str, str], options: TableOptions
 ) -> tuple[dict[str, dict[str, Cells]], dict[str, Kind]]:
-    """Each table's columns by key, and the kinds that the preset and the user have declared."""
+    """Return each table's columns by key, and the kinds that the preset and the user have declared."""
     cells: dict[str, dict[str, Cells]] = {}
     declared: dict[str, Kind] = {}
     for role, source in sources.items():
         frame = read_frame(source, names[role], options)
         if options.preset:
-            frame, kinds = apply_preset(options.preset, frame, names[role], real=role != SYNTHETIC)
+            frame, kinds = apply_preset(options.preset, frame, names[role], real=_is_real(role))
             declared |= {name_key(name): kind for name, kind in kinds.items()}
         cells[role] = _cells(frame, names[role], options)
     _check_named(options.ignore, {key: column for table in cells.values() for key, column in table.items()})
@@ -103,7 +116,7 @@ def _read_cells(
 
 
 def conform(frame: pd.DataFrame, schema: Schema, source: str, unseen_labels: bool = False) -> Table:
-    """A frame under a schema that is already fixed, such as a saved model's or a generator's input."""
+    """Encode a frame under a schema that is already fixed, such as a saved model's or a generator's input."""
     cells = _cells(frame, source, TableOptions(decimal="."))
     values = []
     for column in schema.features:
@@ -130,7 +143,7 @@ def _check_named(named: Iterable[str], columns: Mapping[str, Cells]) -> None:
 def _people(
     cells: Mapping[str, Mapping[str, Cells]], names: Mapping[str, str], group: str | None
 ) -> dict[str, np.ndarray]:
-    real = {role: table for role, table in cells.items() if role != SYNTHETIC}
+    real = {role: table for role, table in cells.items() if _is_real(role)}
     sizes = [len(next(iter(table.values())).series) for table in real.values()]
     codes = np.arange(sum(sizes))
     if group:

@@ -1,91 +1,139 @@
 """The `audit` job: can this synthetic table go out?"""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from raytab.attacks import Shadow
-from raytab.generators import Denoising, Generator, Recipe, load_model
-from raytab.generators.external.noise_predictor import ForeignDenoiser, NoisePredictor
-from raytab.metrics.checks.shift import SHIFT_ROWS, check_shift, excess_overlap, recoded_columns
+from raytab.attacks.evidence import Knowledge
+from raytab.generators import Generator, Recipe
+from raytab.metrics.checks.overlap import excess_overlap
+from raytab.metrics.checks.row_order import check_row_order
+from raytab.metrics.checks.shift import check_shift
+from raytab.metrics.checks.units import recoded_columns
+from raytab.metrics.doubts import Doubt
+from raytab.metrics.leakage.success import fpr_levels
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_rng
-from raytab.tables import Reconciled, read_tables
+from raytab.tables import Reconciled, Table, read_tables
 from raytab.tables.io.files import Source
-from raytab.tables.splits import one_row_each, split_people
-from raytab.workflows.audit.side_columns import check_side_columns
-from raytab.workflows.case import Case, Rows, Target, make_shadows
+from raytab.tables.io.reconcile import release_role
+from raytab.tables.splits import split_people
+from raytab.workflows.audit.saved_model import ModelSource, encoding_of, open_model
+from raytab.workflows.audit.side_columns import check_side_columns, identifiers_of
+from raytab.workflows.candidates import Candidates, Rows, draw_candidates
+from raytab.workflows.case import Case, Target, make_shadows
+from raytab.workflows.groups import group_warnings
 from raytab.workflows.settings import MIN_ROWS, AuditJob
 
-ModelSource = str | os.PathLike[str] | NoisePredictor
 _TOLERATED_OVERLAP = 0.1
+_TARGET = "release"
+
+
+def audit_sources(
+    train: Source, holdout: Source, synthetic: Source | Sequence[Source], reference: Source | None
+) -> dict[str, Source]:
+    """Return an audit's tables by role. `synthetic` is one release, or a list of releases of the same training rows."""
+    releases = synthetic if isinstance(synthetic, list | tuple) else [synthetic]
+    if not releases:
+        raise InputError("synthetic: give at least one table")
+    sources = {"train": train, "holdout": holdout}
+    sources |= {release_role(index): release for index, release in enumerate(releases)}
+    return sources if reference is None else sources | {"reference": reference}
 
 
 def prepare_audit(job: AuditJob, sources: Mapping[str, Source], model_source: ModelSource | None = None) -> Case:
-    """`sources` has the train, holdout and synthetic tables, and perhaps a reference."""
-    saved, denoiser = _open_model(model_source, job.generator)
+    """Read and check the tables of `audit_sources`, draw the candidates, and name the shadows without training any."""
+    saved, denoiser = open_model(model_source, job.generator)
     tables = read_tables(sources, job.data, saved.schema if saved else None)
-    doubts, warnings = check_side_columns(tables, job.data)
-    doubts += _check_distinct(tables)
+    doubts = _check_distinct(tables)
+    warnings = group_warnings(tables, job.data, "train", "holdout")
     sampling = []
-    real = {
-        role: Rows.of(tables.tables[role], people).shuffled(derive_rng(job.seed, "order", role))
-        for role, people in tables.people.items()
-    }
-    synthetic = tables.tables["synthetic"]
-    synthetic = synthetic.take(derive_rng(job.seed, "order", "synthetic").permutation(len(synthetic)))
+    real = {role: _shuffled(Rows.of(tables.tables[role], people), role, job) for role, people in tables.people.items()}
 
     # Someone with a training row is no non-member, and an attacker's own rows are about other people.
     train = real["train"]
-    holdout = _without_people(real["holdout"], train.people, tables.sources["holdout"], warnings)
-    unseen = holdout.table
+    unseen = _without_people(real["holdout"], train.people, tables.sources["holdout"], warnings)
     if "reference" in real:
-        candidates = np.concatenate([train.people, holdout.people])
-        reference = _without_people(real["reference"], candidates, tables.sources["reference"], warnings)
+        holdout = unseen
+        taken = np.concatenate([train.people, holdout.people])
+        reference = _without_people(real["reference"], taken, tables.sources["reference"], warnings)
     else:
-        holdout, reference = _set_reference_aside(holdout, job)
+        holdout, reference = _set_reference_aside(unseen, job)
         sampling.append(f"With no reference table, {len(reference):,} holdout rows served as one.")
-    scored = (min(len(train), job.max_rows), min(len(holdout), job.max_rows))
-    if scored != (len(train), len(holdout)):
-        sampling.append(
-            f"The attacks scored {scored[0]:,} of {len(train):,} training rows and {scored[1]:,} of "
-            f"{len(holdout):,} holdout rows, drawn at random; --max-rows raises that. The copy check saw them all."
-        )
+    candidates = draw_candidates(train, holdout, job.max_rows, job.seed, _TARGET)
+    sampling += _describe_draw(candidates, train, holdout)
 
-    # What would make the attacks measure something other than leakage, or miss it.
-    rng = derive_rng(job.seed, "shift rows")
-    inside, outside = (rows.table.take(one_row_each(rows.people, rng)) for rows in (train, holdout))
-    shift = check_shift(inside, outside, job.seed)
+    # These checks find what would make the attacks measure something other than leakage, or miss it.
+    levels = fpr_levels(job.budget.fprs)
+    shift = check_shift(candidates.table, candidates.person, candidates.is_member, levels, job.seed)
     doubts += [shift.doubt()] if shift.detected else []
-    doubts += recoded_columns(train.table, holdout.table, synthetic)
-    if max(len(inside), len(outside)) > SHIFT_ROWS:
-        sampling.append(f"The shift check used up to {SHIFT_ROWS:,} random rows of each real table.")
+    doubts += candidates.doubts()
+    for role in tables.releases:
+        release_doubts, release_warnings = _check_release(tables, role, job)
+        doubts += release_doubts
+        warnings += release_warnings
 
+    synthetic, knowledge = _attackers_knowledge(tables, candidates, saved, job)
+    if len(tables.releases) > 1:
+        sampling.append(f"The {len(tables.releases)} releases were joined for the copy check, heuristics and quality.")
     recipe = job.generator or (saved.recipe if saved else None)
     shadows = _shadows(job, recipe, reference, len(train), len(synthetic), warnings) if recipe else []
-    target = Target("release", train, holdout, scored, synthetic, denoiser, unseen, unseen)
+    target = Target(_TARGET, train, holdout, candidates, synthetic, denoiser, unseen.table, unseen, knowledge)
     return Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling)
 
 
-def _open_model(source: ModelSource | None, recipe: Recipe | None) -> tuple[Generator | None, Denoising | None]:
-    if source is None:
-        return None, None
-    if isinstance(source, NoisePredictor):
-        return None, ForeignDenoiser(source)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError("model must be a saved model's folder, or have alpha_bar, encode and predict_noise")
-    saved = load_model(source, trusted=recipe)
-    if not isinstance(saved, Denoising):
-        raise InputError(
-            f"{source} is a {saved.recipe.name} model, and the white-box attacks need a diffusion model. "
-            f"Pass --generator {saved.recipe.name} instead, to audit its synthetic rows."
-        )
-    return saved, saved
+def _shuffled(rows: Rows, role: str, job: AuditJob) -> Rows:
+    return rows.shuffled(derive_rng(job.seed, "order", role))
 
 
-def _check_distinct(tables: Reconciled) -> list[str]:
-    """Refuse real tables that are too small, or that share many rows. Sharing a few is a doubt."""
+def _attackers_knowledge(
+    tables: Reconciled, candidates: Candidates, saved: Generator | None, job: AuditJob
+) -> tuple[Table, Knowledge]:
+    """Return the synthetic rows, joined and in random order, and whatever else the attacker has on this target."""
+
+    def shuffled(table: Table) -> Table:
+        return table.take(derive_rng(job.seed, "order", "synthetic").permutation(len(table)))
+
+    releases = [tables.tables[role] for role in tables.releases]
+    knowledge = Knowledge()
+    if len(releases) > 1:
+        knowledge["separate_releases"] = list(map(shuffled, releases))
+    if identifiers := identifiers_of(tables, job.data, candidates):
+        knowledge["identifiers"] = identifiers
+    if saved and (encoding := encoding_of(saved, len(tables.tables["train"]))):
+        knowledge["encoding"] = encoding
+    return shuffled(Table.concat(releases)), knowledge
+
+
+def _check_release(tables: Reconciled, role: str, job: AuditJob) -> tuple[list[Doubt], list[str]]:
+    """Return the doubts and warnings about one synthetic table. If there are several, each doubt names its own."""
+    compared = [tables.tables[name] for name in ("train", "holdout", role)]
+    doubts, warnings = check_side_columns(tables, job.data, role)
+    doubts += recoded_columns(*compared) + check_row_order(*compared)
+    if len(tables.releases) > 1:
+        source = tables.sources[role]
+        doubts = [doubt.model_copy(update={"message": f"In {source}: {doubt.message}"}) for doubt in doubts]
+    return doubts, warnings
+
+
+def _describe_draw(candidates: Candidates, train: Rows, holdout: Rows) -> list[str]:
+    members = int(candidates.is_member.sum())
+    non_members = len(candidates) - members
+    if (members, non_members) == (len(train), len(holdout)):
+        return []
+    if candidates.unmatched is None:
+        how = "drawn at random; --max-rows raises that"
+    else:
+        how = "drawn so that the people on both sides have equally many rows"
+    return [
+        f"The attacks scored {members:,} of {len(train):,} training rows and {non_members:,} of "
+        f"{len(holdout):,} holdout rows, {how}. The copy check saw them all."
+    ]
+
+
+def _check_distinct(tables: Reconciled) -> list[Doubt]:
+    """Refuse tables that are too small, or real ones that share many rows. Sharing a few is a doubt."""
     for role, table in tables.tables.items():
         if len(table) < MIN_ROWS:
             raise InputError(f"{tables.sources[role]} has {len(table)} rows, and an audit needs {MIN_ROWS} or more")
@@ -98,7 +146,7 @@ def _check_distinct(tables: Reconciled) -> list[str]:
             )
             if overlap > _TOLERATED_OVERLAP:
                 raise InputError(message)
-            doubts.append(message)
+            doubts.append(Doubt(code="shared_rows", title="the real tables share rows", message=message))
     return doubts
 
 
@@ -114,7 +162,7 @@ def _without_people(rows: Rows, people: np.ndarray, source: str, warnings: list[
 
 
 def _set_reference_aside(holdout: Rows, job: AuditJob) -> tuple[Rows, Rows]:
-    """Half of the holdout's people, and any rows that would not be scored anyway."""
+    """Split off a reference: half of the holdout's people, and any rows that would not be scored anyway."""
     kept, aside = split_people(
         holdout.people, [min(len(holdout) // 2, job.max_rows)], derive_rng(job.seed, "reference")
     )

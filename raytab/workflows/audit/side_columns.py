@@ -1,65 +1,141 @@
-"""The columns that the attacks never see. A release can leak through them all the same."""
+"""The columns that are not features: IDs, text, ignored columns, and those that only a release has."""
 
+import itertools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 import pandas as pd
 
-from raytab.metrics.checks.copies import SIGNIFICANT, excess_p_value
+from raytab.attacks.evidence import Identifiers
+from raytab.metrics.checks.reused_values import Reuse, reused_identifiers, reused_values
+from raytab.metrics.doubts import Doubt
 from raytab.tables import Reconciled, TableOptions
+from raytab.tables.identifiers import counts_rows
 from raytab.tables.io.files import name_key
 from raytab.tables.io.kinds import named_like_id
+from raytab.workflows.candidates import Candidates
 
-_SHARED_PEOPLE = 0.02  # of holdout values
+_MOST_PAIRED = 8  # with more ignored columns than this, their pairs are not tried
+_MANY_LABELS = 30
+_REAL = ("train", "holdout")
 
 
-def check_side_columns(tables: Reconciled, options: TableOptions) -> tuple[list[str], list[str]]:
-    """Doubts, which stop a pass, and warnings."""
-    doubts, warnings, ignored = [], [], set(map(name_key, options.ignore))
-    train, holdout, released = (
-        {name: _distinct(labels) for name, labels in tables.identifiers[role].items()}
-        for role in ("train", "holdout", "synthetic")
-    )
-    for name, labels in tables.unread["synthetic"].items():
-        if name_key(name) in ignored:
-            warnings.append(f"The column '{name}' was ignored, so whatever it reveals is not part of this result.")
+def check_side_columns(tables: Reconciled, options: TableOptions, role: str) -> tuple[list[Doubt], list[str]]:
+    """Return the doubts and the warnings about the release that has this role."""
+    ignored_keys = set(map(name_key, options.ignore))
+    identifiers = dict(tables.identifiers[role])
+    ignored: dict[str, pd.Series] = {}
+    doubts = []
+    for name, values in tables.unread[role].items():
+        if name_key(name) in ignored_keys:
+            ignored[name] = values
         elif named_like_id(name):
-            released[name] = _distinct(labels)
-        elif not _counts_rows(_distinct(labels)):
-            doubts.append(
-                f"The synthetic table has a column '{name}' that the training table lacks, so it was not audited. "
-                f"Drop it, or pass --ignore '{name}' if it holds nothing real."
-            )
-    for name, values in released.items():
-        for source in [name] if name in train else train:
-            if not _counts_rows(values) and (doubt := _reuse(name, values, train[source], holdout.get(source))):
-                doubts.append(doubt)
-    for name in holdout if not options.group else ():
-        if not _counts_rows(holdout[name]) and (share := holdout[name].isin(train[name]).mean()) > _SHARED_PEOPLE:
-            warnings.append(
-                f"{share:.0%} of the holdout's values of '{name}' are also in the training table. If that column "
-                f"names people, this audit understates what is revealed about them: pass --group '{name}'."
-            )
+            identifiers[name] = values
+        elif not counts_rows(values):
+            doubts.append(_unaudited(name))
+    doubts += _check_identifiers(tables, identifiers)
+    doubts += _check_ignored(tables, {name: values for name, values in ignored.items() if not counts_rows(values)})
+    warnings = [f"The column '{name}' was ignored, so it was only checked for reused values." for name in ignored]
     return doubts, warnings
 
 
-def _distinct(labels: pd.Series) -> pd.Series:
-    """Without the differences that a trip through a spreadsheet makes."""
-    plain = labels.str.casefold().str.replace(r"\s+", " ", regex=True).str.replace(r"^0+(\d+)$", r"\1", regex=True)
-    return plain[plain != ""].drop_duplicates()
+def _unaudited(name: str) -> Doubt:
+    message = (
+        f"The synthetic table has a column '{name}' that the training table lacks, so it was not audited. "
+        f"Drop it, or pass --ignore '{name}' if it holds nothing real."
+    )
+    return Doubt(code="unaudited_column", title=f"the column '{name}' was not audited", message=message)
 
 
-def _counts_rows(values: pd.Series) -> bool:
-    """A fresh count from 0 or 1 says nothing, whatever it happens to match."""
-    numbers = pd.to_numeric(values, errors="coerce")
-    return bool(numbers.min() in (0, 1) and numbers.max() - numbers.min() + 1 == numbers.count() == len(numbers) > 7)
+def _check_identifiers(tables: Reconciled, released: Mapping[str, pd.Series]) -> list[Doubt]:
+    """Compare each released ID column with the real one of its name, or with all of them if there is none."""
+    real = _real_columns(tables, tables.identifiers)
+    doubts = []
+    for name, values in released.items():
+        sources = [real[name_key(name)]] if name_key(name) in real else real.values()
+        for source in [] if counts_rows(values) else sources:
+            if reuse := reused_identifiers(source, values, *_labels_and_people(tables)):
+                doubts.append(_reuse_doubt("reused_identifiers", f"the ID or text column '{name}'", reuse))
+    return doubts
 
 
-def _reuse(name: str, released: pd.Series, train: pd.Series, holdout: pd.Series | None) -> str | None:
-    inside = train.isin(released).to_numpy()
-    outside = (train[:0] if holdout is None else holdout).isin(released).to_numpy()
-    # Short made-up numbers can hit a real one by luck. Names and long codes cannot.
-    telling = not train[inside].str.fullmatch(r"\d{1,8}").all() or inside.mean() > 0.5
-    if inside.any() and (excess_p_value(inside, outside) < SIGNIFICANT or (telling and not outside.any())):
-        return (
-            f"The synthetic table repeats {inside.sum():,} training values in the ID or text column '{name}', "
-            f"against {outside.sum():,} holdout values. Drop the column or give it fresh values."
-        )
-    return None
+def _check_ignored(tables: Reconciled, released: Mapping[str, pd.Series]) -> list[Doubt]:
+    """Look for real values in the ignored columns that go out: in each alone, in pairs, and in all together."""
+    if not released:
+        return []
+    real = _real_columns(tables, tables.unread)
+    shared = [name for name in released if name_key(name) in real]
+    groups: list[Sequence[str]] = [[name] for name in shared]
+    if 2 < len(shared) <= _MOST_PAIRED:
+        groups += itertools.combinations(shared, 2)
+    if len(shared) > 1:
+        groups.append(shared)
+    comparisons = [(names, [real[name_key(name)] for name in names]) for names in groups]
+    if renamed := [name for name in released if name not in shared]:  # it could hold any real column
+        every = [*real.values(), *_real_columns(tables, tables.identifiers).values(), *_feature_columns(tables)]
+        comparisons += [([name], [column]) for name in renamed for column in every]
+
+    doubts = []
+    named: set[str] = set()
+    for names, sources in comparisons:
+        if named.isdisjoint(names):
+            theirs = [released[name] for name in names]
+            if reuse := reused_values(sources, theirs, *_labels_and_people(tables), tests=len(comparisons)):
+                where = f"the ignored column{'s' * (len(names) > 1)} " + ", ".join(f"'{name}'" for name in names)
+                doubts.append(_reuse_doubt("reused_ignored", where, reuse))
+                named.update(names)
+    return doubts
+
+
+def _reuse_doubt(code: str, where: str, reuse: Reuse) -> Doubt:
+    message = (
+        f"The synthetic table repeats {reuse.train:,} training values in {where}, against {reuse.holdout:,} "
+        "holdout values. Drop them from the release, or give it fresh values."
+    )
+    return Doubt(code=code, title=f"training values are repeated in {where}", message=message)
+
+
+def _labels_and_people(tables: Reconciled) -> tuple[np.ndarray, np.ndarray]:
+    people = np.concatenate([tables.people[role] for role in _REAL])
+    return np.arange(len(people)) < len(tables.people["train"]), people
+
+
+def _real_columns(tables: Reconciled, by_role: Mapping[str, Mapping[str, pd.Series]]) -> dict[str, pd.Series]:
+    """Return each column's text in the training rows and then the holdout rows, blank if the holdout lacks it."""
+    holdout = {name_key(name): values for name, values in by_role["holdout"].items()}
+    blank = pd.Series([""] * len(tables.tables["holdout"]), dtype="str")
+    return {
+        name_key(name): pd.concat([values, holdout.get(name_key(name), blank)], ignore_index=True)
+        for name, values in by_role["train"].items()
+    }
+
+
+def _feature_columns(tables: Reconciled) -> list[pd.Series]:
+    frame = pd.concat([tables.tables[role].to_frame() for role in _REAL], ignore_index=True)
+    names = tables.tables["train"].schema.names
+    return [frame[name].astype("str").fillna("").str.removesuffix(".0") for name in names]
+
+
+def identifiers_of(tables: Reconciled, options: TableOptions, candidates: Candidates) -> Identifiers | None:
+    """Return the text that the `identifiers` attack compares, or None if either side has none."""
+    ignored = set(map(name_key, options.ignore))
+    released = []
+    for role in tables.releases:
+        columns = tables.identifiers[role] | tables.unread[role]
+        released += [values.rename(name) for name, values in columns.items() if name_key(name) not in ignored]
+    released = [values for values in released if not counts_rows(values)]
+
+    own = {}
+    position = candidates.source_row - 1 + np.where(candidates.is_member, 0, len(tables.tables["train"]))
+    for name in tables.identifiers["train"]:
+        if name in tables.identifiers["holdout"]:  # otherwise having a value at all would mark the members
+            own[name] = pd.concat([tables.identifiers[role][name] for role in _REAL]).iloc[position]
+    for j, column in enumerate(candidates.table.schema.features):
+        labels = pd.Series(column.labels, dtype="str")
+        if len(labels) > _MANY_LABELS:
+            own[column.name] = labels.iloc[candidates.table.values[:, j].astype(int)]
+        if column.categorical:  # a label that no real row has may be text from another column
+            real = np.concatenate([tables.tables[role].values[:, j] for role in tables.people])
+            if len(foreign := labels[~np.isin(labels.index, real)]):
+                released.append(foreign)
+    return Identifiers(own, released) if own and released else None

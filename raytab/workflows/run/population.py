@@ -1,4 +1,4 @@
-"""Reading a population, and dealing it to the targets and the attacker."""
+"""Reading a population, and splitting it between the targets and the attacker."""
 
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ from raytab.tables.io.files import Source, name_key
 from raytab.tables.perturbing import with_marginals_only, with_uniform_noise
 from raytab.tables.splits import Membership, split_people, split_population
 from raytab.tables.table import SECONDS
-from raytab.workflows.case import Rows
+from raytab.workflows.candidates import Rows
 from raytab.workflows.settings import MIN_ROWS, Data, RunJob
 
 _HOLDOUT_ROWS = (500, 10_000)  # a target's size, within these bounds
@@ -24,12 +24,15 @@ _HOLDOUT_ROWS = (500, 10_000)  # a target's size, within these bounds
 
 @dataclass(frozen=True)
 class PopulationSplit:
+    """A population's rows, shared out by person."""
+
     targets: list[tuple[Rows, Rows]]  # members and non-members
     attacker: Rows
     holdout: Table  # for heuristics and utility
 
 
 def read_population(settings: Data, data: Source | None = None) -> Reconciled:
+    """Read `data`, or else the table that the settings name."""
     if data is None and settings.path:
         data = settings.path
     elif data is None and settings.openml:
@@ -48,7 +51,9 @@ def _from_openml(identifier: int) -> pd.DataFrame:
 
 
 def split_for_run(job: RunJob, tables: Reconciled) -> PopulationSplit:
-    population, targets = Rows.of(tables.tables["population"], tables.people["population"]), job.targets
+    """Give each target its members and non-members, and the attacker the rest."""
+    population = Rows.of(tables.tables["population"], tables.people["population"])
+    targets = job.targets
     shadow_rows = job.shadows.rows or targets.rows
     attacker_needs = shadow_rows + min(job.shadows.challenge // 2, shadow_rows) if job.shadows.count else MIN_ROWS
     apart = _attacker_side(job, tables)
@@ -75,7 +80,7 @@ def split_for_run(job: RunJob, tables: Reconciled) -> PopulationSplit:
 
 
 def _attacker_side(job: RunJob, tables: Reconciled) -> np.ndarray | None:
-    """The rows that the attacker alone may draw from, if the job sets any apart."""
+    """Mark the rows that the attacker alone may draw from, if the job sets any apart."""
     attacker, table = job.attacker, tables.tables["population"]
     columns = {name_key(name): values for name, values in zip(table.schema.names, table.values.T, strict=True)}
     if attacker.later:
@@ -105,18 +110,22 @@ def _split_with_test_rows(job: RunJob, pool: Rows) -> tuple[list[Membership], np
         strata = [np.arange(len(pool))]
     share = targets.test_share or 0
     sides = [
-        [rows[hand] for hand in split_people(pool.people[rows], [round(share * len(rows))], rng)] for rows in strata
+        [rows[part] for part in split_people(pool.people[rows], [round(share * len(rows))], rng)] for rows in strata
     ]
     test, train = (rng.permutation(np.concatenate(side)) for side in zip(*sides, strict=True))
-    *members, rest = (train[hand] for hand in split_people(pool.people[train], [targets.rows] * targets.count, rng))
-    non_members = np.array_split(test, targets.count)
+    *members, rest = (train[part] for part in split_people(pool.people[train], [targets.rows] * targets.count, rng))
+    if job.data.group:  # people stay whole, as the members are, until the candidates are drawn
+        sizes = [len(test) // targets.count] * targets.count
+        non_members = [test[part] for part in split_people(pool.people[test], sizes, rng)[:-1]]
+    else:
+        non_members = [part[: targets.non_members] for part in np.array_split(test, targets.count)]
     if len(members[-1]) < targets.rows or len(non_members[-1]) < MIN_ROWS:
         raise InputError(
             f"{len(pool):,} rows are too few for {targets.count} targets of {targets.rows:,} rows beside a test "
             f"share of {share:g}. Lower targets.count or targets.rows, or give more data."
         )
     pairs = zip(members, non_members, strict=True)
-    return [Membership(a[: targets.rows], b[: targets.non_members]) for a, b in pairs], rest, test[: _HOLDOUT_ROWS[1]]
+    return [Membership(a[: targets.rows], b) for a, b in pairs], rest, test[: _HOLDOUT_ROWS[1]]
 
 
 def _degraded(job: RunJob, attacker: Rows) -> Rows:

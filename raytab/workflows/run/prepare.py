@@ -5,12 +5,15 @@ from raytab.generators.specs import ModelSpec
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_seed
 from raytab.tables import Reconciled
+from raytab.workflows.candidates import draw_candidates
 from raytab.workflows.case import Case, Target, make_shadows, released_sample
+from raytab.workflows.groups import group_warnings
 from raytab.workflows.run.population import split_for_run
 from raytab.workflows.settings import RunJob
 
 
 def prepare_run(job: RunJob, tables: Reconciled) -> Case:
+    """Split the population and name every model, without training any."""
     targets = job.targets
     if targets.non_members > targets.rows:
         raise InputError(f"targets.challenge is half members, so it can be at most {2 * targets.rows:,}")
@@ -33,11 +36,11 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
             name=model.name,
             members=members,
             non_members=non_members,
-            scored=(targets.non_members, len(non_members)),
+            candidates=draw_candidates(members, non_members, targets.non_members, job.seed, model.name),
             synthetic=released_sample(model, targets.synthetic_ratio),
             model=model if white_box else None,
             holdout=split.holdout,
-            unseen=non_members.table,
+            unseen=non_members,
         )
         for model, (members, non_members) in zip(models, split.targets, strict=True)
     ]
@@ -47,6 +50,8 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
     shadows = make_shadows(job, recipe, split.attacker, rows, targets.synthetic_ratio)
     sampling = ["Heuristics and quality describe the first target."] if targets.count > 1 else []
     if targets.non_members < targets.rows:
-        sampling.append(f"{targets.non_members:,} of each target's {targets.rows:,} training rows were scored.")
-    reference = split.attacker.table
-    return Case(job, releases, reference, shadows, tables.tables, sampling=sampling)
+        about = "Up to " if job.data.group else ""
+        sampling.append(f"{about}{targets.non_members:,} of each target's {targets.rows:,} training rows were scored.")
+    doubts = [doubt for release in releases for doubt in release.candidates.doubts()]
+    warnings = group_warnings(tables, job.data, "population")
+    return Case(job, releases, split.attacker.table, shadows, tables.tables, None, doubts, warnings, sampling)

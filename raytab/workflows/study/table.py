@@ -18,6 +18,7 @@ _QUALITY = (
 
 
 def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """Return the table for these cells, each of whose outcomes holds a result or an error."""
     rows = []
     for number, (cell, outcome) in enumerate(zip(cells, outcomes, strict=True), 1):
         where = {"cell": number, "dataset": cell.dataset, "seed": cell.job.seed, **cell.levels}
@@ -36,7 +37,7 @@ def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.
 
 
 def _success(attacks: list[dict[str, Any]]) -> dict[str, float]:
-    """The greatest of each figure, and of each of its bounds."""
+    """Return the greatest of each figure, and of each of its bounds."""
     each = []
     for attack in attacks:
         figures = {"auc": (attack["auc"], *attack["auc_ci"])}
@@ -52,6 +53,8 @@ def _of_the_cell(result: dict[str, Any]) -> dict[str, Any]:
     figures |= {name: worst[name] for name in ("chance_auc", "p_value")}
     figures |= {f"chance_tpr_{fpr}": tpr for fpr, tpr in worst["chance_tpr"].items()}
     figures["rare_auc"] = worst["rare_rows"]["auc"] if worst["rare_rows"] else np.nan
+    figures["unusual_auc"] = worst["unusual_rows"]["auc"] if worst["unusual_rows"] else np.nan
+    figures["worst_target_auc"] = max((target["auc"] for target in result["targets"].values()), default=worst["auc"])
     for name, heuristic in result["heuristics"].items():
         figures |= {name: heuristic["value"], f"{name}_baseline": heuristic["baseline"]}
     if quality:

@@ -1,0 +1,57 @@
+"""Whether a release keeps the training table's order, so that a row's position says whose it is."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from raytab.metrics.doubts import Doubt
+from raytab.tables import Table
+
+_ALIGNED_Z = 5.0  # chance reaches this less than once in a thousand audits, even with 1,000 columns
+_SHARED_LAYOUT_Z = 3.0
+_MOST_ROWS = 50_000
+
+
+def check_row_order(train: Table, holdout: Table, synthetic: Table) -> list[Doubt]:
+    """Return a doubt if row i of the release resembles row i of the training table. The tables are in file order.
+
+    The attacks shuffle the rows, so they cannot see this. A column that lines up with the holdout too, such as
+    the month in a monthly panel, only shows a common layout.
+    """
+    own = _alignment(train, synthetic)
+    telling = _alignment(holdout, synthetic) < np.maximum(_SHARED_LAYOUT_Z, own / 5)
+    if not telling.any():
+        return []
+    together = own[telling].sum() / np.sqrt(telling.sum() * _dependence(train, telling))
+    if max(own[telling].max(), together) < _ALIGNED_Z:
+        return []
+    name = train.schema.names[int(np.where(telling, own, -np.inf).argmax())]
+    message = (
+        f"The synthetic rows follow the order of the training rows, most clearly in the column '{name}'. Whoever "
+        "knows a person's position can read off their row. Shuffle the release, and audit it again."
+    )
+    return [Doubt(code="row_order", title="the release keeps the order of the training rows", message=message)]
+
+
+def _alignment(real: Table, synthetic: Table) -> np.ndarray:
+    """Return a z-score for each column: how much more a row resembles its counterpart than the rows beside that.
+
+    Comparing with the adjacent rows cancels what two tables share merely by being sorted alike.
+    """
+    rows = min(len(real), len(synthetic), _MOST_ROWS)
+    ours = _standard_ranks(real.values[:rows])
+    theirs = _standard_ranks(synthetic.values[:rows])
+    contrast = theirs[1:-1] - (theirs[:-2] + theirs[2:]) / 2
+    products = ours[1:-1] * contrast
+    # A rare value that happens to line up is one large product, which the second term discounts.
+    return products.sum(axis=0) / np.sqrt(np.maximum(1.5 * rows, (products**2).sum(axis=0)))
+
+
+def _dependence(table: Table, columns: np.ndarray) -> float:
+    """Return the factor by which correlated columns can inflate the variance of a sum of their z-scores."""
+    ranks = _standard_ranks(table.values[:_MOST_ROWS, columns])
+    return max(float(np.abs(ranks.T @ ranks / len(ranks)).sum() / columns.sum()), 1.0)
+
+
+def _standard_ranks(values: np.ndarray) -> np.ndarray:
+    ranks = rankdata(np.nan_to_num(values, nan=-np.inf), axis=0)
+    return (ranks - ranks.mean(axis=0)) / np.maximum(ranks.std(axis=0), 1e-9)
