@@ -1,4 +1,4 @@
-"""A fitted TabDDPM."""
+"""Fitting, sampling and saving a TabDDPM."""
 
 from functools import cached_property
 from typing import Self
@@ -19,47 +19,66 @@ from raytab.support.seeds import derive_seed
 from raytab.tables import Schema, Table
 from raytab.tables.geometry.quantiles import GaussianCodec, NormalQuantiles
 
-_PLAUSIBLE = 6.0  # a sample beyond this would invert to a training column's exact extreme
+# A row has diverged if an encoded value lies beyond ±this, where it would decode to a training column's exact extreme.
+_PLAUSIBLE = 6.0
 
 
 class TabDDPM(Generator, Denoising):
+    """A fitted TabDDPM, which can be sampled, fine-tuned and probed by the white-box attacks."""
+
     recipe_class = TabDDPMRecipe
     fine_tunes = True
     recipe: TabDDPMRecipe
 
     def __init__(self, recipe: TabDDPMRecipe, codec: GaussianCodec, network: Denoiser) -> None:
-        self.recipe, self.codec, self.schema = recipe, codec, codec.schema
+        self.recipe = recipe
+        self.codec = codec
+        self.schema = codec.schema
         self.device = best_device()
         self.network = network.to(self.device)
         self.schedule = Schedule.cosine(recipe.timesteps, self.device)
 
     @classmethod
     def fit(cls, recipe: TabDDPMRecipe, table: Table, training: Training) -> Self:
-        if training.parent:  # with its transform, under which alone its weights mean anything
+        """Return a model trained on `table`, from new weights or from a copy of `training.parent`."""
+        if training.parent:
+            # The parent's codec is kept, because its weights mean nothing under another encoding.
             model = cls.restore(recipe, table.schema, training.parent.state())
         else:
             codec = GaussianCodec.fit(table)
-            model = cls(recipe, codec, Denoiser(codec.width, recipe.layers, derive_seed(training.seed, "weights")))
+            network = Denoiser(codec.width, recipe.layers, derive_seed(training.seed, "weights"))
+            model = cls(recipe, codec, network)
         train(model.network, recipe, model.encode(table), training)
         return model
 
     @cached_property
     def _predict(self) -> FoldedDenoiser:
-        return FoldedDenoiser(self.network, self.timesteps, hidden_dtype(self.recipe.precision, self.device))
+        """The denoiser in its fast form. It derives its weights on first use, so training must be over by then."""
+        dtype = hidden_dtype(self.recipe.precision, self.device)
+        return FoldedDenoiser(self.network, self.timesteps, dtype)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_predict"}  # packed for this CPU
+        """Return the attributes to pickle. `_predict` is left out, because its weights are packed for this CPU."""
+        return {name: value for name, value in vars(self).items() if name != "_predict"}
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
+        """Return `rows` synthetic rows.
+
+        A row that diverges is drawn again, up to three times, and the last attempt is clipped to the plausible range.
+        The journal gets a warning if more than 1% of the rows needed clipping.
+
+        Raises:
+            RunError: Some values are NaN even after clipping.
+        """
         rng = torch.Generator(self.device).manual_seed(seed)
         x = self.denoise(rows, rng, journal=journal)
         for bound in (None, None, _PLAUSIBLE):
-            if stray := (~(x.abs() <= _PLAUSIBLE).all(dim=1)).nonzero()[:, 0].tolist():
-                x[stray] = self.denoise(len(stray), rng, bound, journal)
-        if len(stray) > rows / 100:
-            journal.warn(
-                f"{len(stray):,} of {rows:,} rows kept diverging and were clipped. Train the model for longer."
-            )
+            diverged = _diverged_rows(x)
+            if diverged:
+                x[diverged] = self.denoise(len(diverged), rng, bound, journal)
+        clipped = len(diverged)
+        if clipped > rows / 100:
+            journal.warn(f"{clipped:,} of {rows:,} rows kept diverging and were clipped. Train the model for longer.")
         if x.isnan().any():
             raise RunError("sampling diverged. Raise generator.steps or lower generator.learning_rate.")
         return self.codec.decode(x.cpu().numpy())
@@ -67,26 +86,43 @@ class TabDDPM(Generator, Denoising):
     def denoise(
         self, rows: int, rng: torch.Generator, bound: float | None = None, journal: Journal = NO_JOURNAL
     ) -> Tensor:
+        """Draw `rows` encoded rows from `rng`, as rows × d. A `bound` clips each step's estimate of the clean row."""
         x = torch.randn(rows, self.codec.width, generator=rng, device=self.device)
         return denoise(self._predict, self.schedule, x, rng, bound, journal)
 
     @property
     def timesteps(self) -> int:
+        """The number of timesteps in the noise schedule."""
         return self.recipe.timesteps
 
     def encode(self, table: Table) -> Tensor:
+        """Return `table` as normal quantiles and missing-value flags, shaped rows × d, on the model's device."""
         return torch.from_numpy(self.codec.encode(table)).to(self.device)
 
     def residuals(self, x: Tensor, noise: Tensor, t: int) -> Tensor:
+        """Return the predicted minus the true noise at timestep `t`, for every encoded row and noise vector.
+
+        `x` is rows × d, `noise` is noises × d, and the result is rows × noises × d.
+        """
         noisy = self.schedule.signal[t] * x[:, None] + self.schedule.noise[t] * noise
-        return self._predict(noisy.flatten(0, 1), t).view_as(noisy).sub_(noise)
+        predicted = self._predict(noisy.flatten(0, 1), t)
+        return predicted.view_as(noisy).sub_(noise)
 
     def state(self) -> State:
+        """Return the network's weights and the codec's arrays."""
         return State({**weights_of(self.network), "knots": self.codec.quantiles.knots, "seen": self.codec.seen})
 
     @classmethod
     def restore(cls, recipe: TabDDPMRecipe, schema: Schema, state: State) -> Self:
-        codec = GaussianCodec(schema, NormalQuantiles(state.arrays["knots"]), state.arrays["seen"])
+        """Rebuild a model from its recipe, its schema and what `state` returned."""
+        quantiles = NormalQuantiles(state.arrays["knots"])
+        codec = GaussianCodec(schema, quantiles, state.arrays["seen"])
         network = Denoiser(codec.width, recipe.layers, seed=0)
         load_weights(network, state.arrays)
         return cls(recipe, codec, network)
+
+
+def _diverged_rows(x: Tensor) -> list[int]:
+    """Return the positions of the encoded rows that hold a NaN or a value beyond ±`_PLAUSIBLE`."""
+    plausible = (x.abs() <= _PLAUSIBLE).all(dim=1)
+    return (~plausible).nonzero()[:, 0].tolist()

@@ -11,22 +11,27 @@ from raytab.tables import Schema
 
 
 class TabDDPMRecipe(Recipe):
+    """The size of TabDDPM's denoiser, the length of its noise schedule, and how it is trained."""
+
     name: str = "tabddpm"
-    layers: tuple[PositiveInt, ...] = Field((256, 256, 256, 256), min_length=1)
+    layers: tuple[PositiveInt, ...] = Field((256, 256, 256, 256), min_length=1)  # the hidden layers' widths
     timesteps: int = Field(200, ge=10, le=100_000)
     steps: int = Field(8000, ge=1, le=2**24)  # AdamW counts steps in float32
     batch_size: PositiveInt = 512
     learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 1e-5
-    precision: Precision = "auto"
+    precision: Precision = "auto"  # of the hidden layers
 
     def pass_flops(self, schema: Schema) -> float:
-        """One row through the denoiser."""
+        """Return the floating-point operations of one row's pass through the denoiser, without the time embedding."""
         width = len(schema.features)
         return 2.0 * sum(a * b for a, b in pairwise((width, EMBEDDING, *self.layers, width)))
 
     def training_flops(self, rows: int, schema: Schema) -> float:
+        """Return the floating-point operations of training, which do not depend on the number of rows."""
+        # A backward pass costs two forward passes.
         return 3 * self.steps * self.batch_size * self.pass_flops(schema)
 
     def sampling_flops(self, rows: int, schema: Schema) -> float:
+        """Return the floating-point operations of sampling `rows` rows, with one pass for each row and timestep."""
         return rows * self.timesteps * self.pass_flops(schema)

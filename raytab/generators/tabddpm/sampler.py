@@ -12,23 +12,38 @@ from raytab.generators.tabddpm.schedule import Schedule
 def denoise(
     predict: FoldedDenoiser, schedule: Schedule, x: Tensor, rng: torch.Generator, bound: float | None, journal: Journal
 ) -> Tensor:
-    """Takes `x` from pure noise to rows, in place. `bound` clips each step's estimate of x₀."""
+    """Turn pure noise into encoded rows, by undoing each timestep from the last to the first.
+
+    Args:
+        predict: The denoiser, which predicts the noise in `x` at a timestep.
+        schedule: The noise schedule that the denoiser was trained with.
+        x: Standard normal noise, as rows × d. It is overwritten.
+        rng: The source of the fresh noise that every step but the final one adds.
+        bound: If given, each step's estimate of the clean row x₀ is clipped to ±`bound`.
+        journal: Receives a warning if the step cannot be captured as a CUDA graph.
+
+    Returns:
+        `x`, which now holds the rows.
+    """
     beta = schedule.beta
     coefficients = torch.column_stack([schedule.signal, schedule.noise, beta, (1 - beta).sqrt(), beta.sqrt()])
     t = torch.tensor([len(beta) - 1], device=x.device)  # on the device, so that one graph serves every step
 
-    def step(noisy: bool = True) -> None:
+    def step(add_noise: bool = True) -> None:
         signal, noise, beta_t, shrinkage, spread = coefficients[t].T
         epsilon = predict(x, t)
         if bound:
+            # x₀ = (x − noise·ε) / signal, so limits on x₀ are limits on ε.
             epsilon.clamp_((x - bound * signal) / noise, (x + bound * signal) / noise)
-        x.addcmul_(epsilon, beta_t / noise, value=-1).div_(shrinkage)
-        if noisy:
-            x.addcmul_(torch.randn(x.shape, generator=rng, device=x.device), spread)
+        x.addcmul_(epsilon, beta_t / noise, value=-1)
+        x.div_(shrinkage)
+        if add_noise:
+            fresh_noise = torch.randn(x.shape, generator=rng, device=x.device)
+            x.addcmul_(fresh_noise, spread)
         t.sub_(1)
 
-    fastest = graphed(step, [x, t], rng, journal)
+    fastest_step = graphed(step, [x, t], rng, journal)
     for _ in range(len(beta) - 1):
-        fastest()
-    step(noisy=False)
+        fastest_step()
+    step(add_noise=False)
     return x

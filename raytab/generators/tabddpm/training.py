@@ -28,7 +28,8 @@ class Trainer:
         self.recipe = recipe
         self.data = data
         self.schedule = Schedule.cosine(recipe.timesteps, data.device)
-        self.flat = FlatDenoiser(network, recipe.timesteps, hidden_dtype(recipe.precision, data.device))
+        dtype = hidden_dtype(recipe.precision, data.device)
+        self.flat = FlatDenoiser(network, recipe.timesteps, dtype)
         self.rng = torch.Generator(data.device).manual_seed(seed)
         self.tensors = {
             "weights": self.flat.weights,
@@ -53,7 +54,8 @@ class Trainer:
         recipe = self.recipe
         state = self.tensors
         x, t, epsilon = self.draw_batch()
-        state["loss"].copy_(self.flat.backpropagate(x, t, epsilon))
+        loss = self.flat.backpropagate(x, t, epsilon)
+        state["loss"].copy_(loss)
         adamw(
             params=[state["weights"]],
             grads=[self.flat.gradient],
@@ -78,9 +80,14 @@ class Trainer:
 
 
 def train(network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, training: Training) -> None:
-    """Train `network` in place on the encoded rows in `data`, from the journal's checkpoint if it has one."""
+    """Train `network` in place on the encoded rows in `data`, from the journal's checkpoint if it has one.
+
+    Raises:
+        RunError: The loss is no longer finite.
+    """
     trainer = Trainer(network, recipe, data, derive_seed(training.seed, "batches"))
-    if checkpoint := training.journal.resume():
+    checkpoint = training.journal.resume()
+    if checkpoint:
         restore_checkpoint(checkpoint, trainer.tensors, trainer.rng)
     step = trainer.fastest_step(training.journal)
     done = int(trainer.tensors["step"])
