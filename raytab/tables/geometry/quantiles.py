@@ -21,7 +21,7 @@ class NormalQuantiles:
 
     @classmethod
     def fit(cls, values: np.ndarray, count: int | None = None) -> "NormalQuantiles":
-        """Return the map with `count` quantiles of each column. By default there is one per 30 rows, from 10 to 1000."""
+        """Return the map with `count` quantiles of each column. The default is one per 30 rows, from 10 to 1000."""
         count = count or int(np.clip(len(values) // 30, 10, 1000))
         levels = np.linspace(0, 1, count)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a column may be all NaN
