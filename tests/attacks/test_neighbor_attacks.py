@@ -117,7 +117,7 @@ def test_a_blurred_copy_leaks_and_fresh_rows_do_not(tmp_path, name, settings, tr
         lab.build(plan_attacks(attacks, challenges))
         scores, failed = run_attacks(attacks, challenges, lab, lambda done: None)
         assert not failed
-        return Roc.of(scores[name], LABELS).auc
+        return Roc.of(scores[name].variants[0], LABELS).auc
 
     assert auc(PARTS[0] if trained_here else blurred(PARTS[0])) > 0.9
     assert auc(blurred(PARTS[2])) == pytest.approx(0.5, abs=0.06)

@@ -3,6 +3,7 @@ import pytest
 
 from raytab.attacks import Attack, Evidence, Release
 from raytab.attacks.evidence import UNKNOWN
+from raytab.attacks.folds import score_from_earlier_folds
 from raytab.attacks.registry import make_attack
 from raytab.attacks.suite import Challenge, run_attacks
 from raytab.engine.lab import LocalLab
@@ -39,7 +40,34 @@ def run(attacks, tmp_path):
 def test_no_row_is_scored_knowing_its_own_persons_label(tmp_path):
     scores, failed = run({"parrot": RepeatsWhatItIsTold()}, tmp_path)
     assert not failed
-    assert Roc.of(scores["parrot"], np.arange(1000) // 2 % 2 == 0).auc == 0.5
+    assert Roc.of(scores["parrot"].variants[0], np.arange(1000) // 2 % 2 == 0).auc == 0.5
+    assert Roc.of(scores["parrot"].fully_trained, np.arange(1000) // 2 % 2 == 0).auc == 0.5
+
+
+def test_no_two_folds_learn_from_each_other():
+    folds, is_member, seen = np.arange(80) % 8, np.arange(80) % 3 == 0, []
+
+    def score(known):
+        seen.append(set(folds[known != UNKNOWN]))
+        return np.zeros(80)
+
+    score_from_earlier_folds(score, folds, is_member)
+    assert seen == [set(range(fold)) for fold in range(8)]
+
+
+class LearnsSlowly(Attack):
+    """Knows who is a member once it has been told about most candidates."""
+
+    needs = ("known_members",)
+
+    def score(self, evidence):
+        return (np.arange(1000) // 2 % 2 == 0) * (np.mean(evidence.known_members != UNKNOWN) > 0.4)
+
+
+def test_the_fully_trained_scores_are_those_of_an_attacker_who_knows_the_most(tmp_path):
+    scored, is_member = run({"slow": LearnsSlowly()}, tmp_path)[0]["slow"], np.arange(1000) // 2 % 2 == 0
+    assert Roc.of(scored.variants[0], is_member).auc < 0.9
+    assert Roc.of(scored.fully_trained, is_member).auc == 1
 
 
 @pytest.mark.parametrize(("returns", "why"), [("nothing", "KeyError"), ("short", "one finite"), ("nan", "one finite")])

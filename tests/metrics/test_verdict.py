@@ -2,45 +2,102 @@ import numpy as np
 import pytest
 
 from raytab import InputError
-from raytab.metrics.leakage.worst_case import measure
-from raytab.metrics.verdict import Budget, judge, reversed_attacks
+from raytab.metrics.doubts import failed_attack_doubts
+from raytab.metrics.leakage.findings import membership_findings, reversed_attack_doubts
+from raytab.metrics.leakage.success import Success, fpr_levels, measure_opposites
+from raytab.metrics.verdict import AUC, Budget, Finding, judge
+from tests.metrics.scores import findings, normal, people, success
+
+DOUBT = failed_attack_doubts({"dcr": "no memory"})
+ORDER = ["pass", "inconclusive", "fail"]
 
 
-def measured(rows, shift, fprs=()):
-    labels = np.arange(2 * rows) < rows
-    scores = np.random.default_rng(0).normal(size=2 * rows) + shift * labels
-    return measure({"attack": scores}, labels, np.zeros_like(labels), 0, fprs)
+def finding(low, high, **fields):
+    fields = {"estimate": (low + high) / 2, "members": 100, "non_members": 100} | fields
+    return Finding(unit="row", measure=AUC, low=low, high=high, guessing=0.5, **fields)
 
 
 @pytest.mark.parametrize(
     ("rows", "shift", "doubts", "verdict"),
     [
         (2000, 0, [], "pass"),
-        (2000, 0, ["an attack failed"], "inconclusive"),
+        (2000, 0, DOUBT, "inconclusive"),
         (20, 0, [], "inconclusive"),
         (2000, 1, [], "fail"),
-        (2000, 1, ["an attack failed"], "fail"),
+        (2000, 1, DOUBT, "fail"),
     ],
 )
 @pytest.mark.parametrize("budget", [Budget(max_auc=0.55), Budget(max_tpr="12%@5%")])
 def test_the_three_verdicts(rows, shift, doubts, verdict, budget):
-    worst = measured(rows, shift, budget.fprs)[1]
-    assert judge(worst, budget, doubts)[0] == verdict
-    assert judge(worst, Budget(), doubts) == (None, [])
+    found = findings(normal(rows, shift), budget.fprs)
+    assert judge(found, doubts, budget)[0] == verdict
+    assert judge(found, doubts, Budget()) == (None, [])
+
+
+@pytest.mark.parametrize(
+    ("found", "verdict", "reason"),
+    [
+        ([finding(0.5, 0.6)], "pass", "The worst-case AUC is at most 0.600"),
+        ([finding(0.5, 0.601)], "inconclusive", "between 0.500 and 0.601"),
+        ([finding(0.6, 0.7)], "inconclusive", "on both sides"),
+        ([finding(0.601, 0.7)], "fail", "at least 0.601"),
+        ([finding(0.65, 0.7, shift_reach=0.65)], "inconclusive", "shift between the real tables could explain"),
+        ([finding(0.65, 0.7, shift_reach=0.64)], "fail", "at least 0.650"),
+        ([finding(0.5, 0.55), finding(0.65, 0.7, opposite=True)], "fail", "AUC of the attacks' opposites"),
+        ([finding(0.5, 0.55), finding(0.51, 0.7, subgroup="target 2")], "inconclusive", "AUC for target 2"),
+        ([finding(0.5, 0.55), finding(0.5, 0.55, opposite=True), finding(0.51, 0.55, subgroup="x")], "pass", "0.550"),
+        ([finding(0.5, 0.55, risk="inference")], "inconclusive", "was not measured"),
+    ],
+)
+def test_each_finding_is_held_to_its_limit(found, verdict, reason):
+    judged, [given] = judge(found, [], Budget(max_auc=0.6))
+    assert judged == verdict and reason in given
 
 
 def test_an_open_verdict_says_how_many_rows_would_settle_it():
-    assert (
-        "members and as many non-members would settle it" in judge(measured(60, 0)[1], Budget(max_auc=0.53), [])[1][0]
-    )
+    def reason(low, high):
+        return judge([finding(low, high)], [], Budget(max_auc=0.6))[1][0]
+
+    assert "about 350 members and as many" in reason(0.452, 0.644)  # (0.096 ÷ 0.052)² × 100 is 341
+    assert "unlikely to settle" in reason(0.5, 0.701)
 
 
-def test_an_attack_that_is_reliably_wrong_is_a_leak():
-    assert reversed_attacks(measured(500, -1)[0], Budget(max_auc=0.6))
-    assert not reversed_attacks(measured(500, 0)[0], Budget(max_auc=0.51))
+@pytest.mark.parametrize("seed", range(40))
+def test_a_looser_budget_or_one_fewer_never_makes_a_verdict_worse(seed):
+    rng = np.random.default_rng(seed)
+    rows = int(rng.choice([30, 300, 3000]))
+    scores = normal(rows, rng.normal(0, 0.4), attacks=3, seed=seed)
+    scores[0, : int(rng.choice([0, 0.05]) * rows)] += rng.choice([-9, 9])
+    shift = success(normal(rows, 0.3, seed=seed)) if seed % 4 == 0 else None
+    found = findings(scores, shift=shift) + findings(-scores, shift=shift, opposite=True)
+
+    def badness(auc, tpr):
+        return ORDER.index(judge(found, [], Budget(max_auc=auc, max_tpr=tpr and (tpr, 0.01)))[0])
+
+    aucs, tprs = np.sort(rng.uniform(0.5, 0.75, 4)), np.sort(rng.uniform(0.01, 0.2, 4))
+    grid = np.array([[badness(auc, tpr) for tpr in tprs] + [badness(auc, None)] for auc in aucs])
+    grid = np.vstack([grid, [badness(None, tpr) for tpr in tprs] + [0]])
+    assert (np.diff(grid, axis=0) <= 0).all() and (np.diff(grid, axis=1) <= 0).all()
 
 
-@pytest.mark.parametrize("budget", [{"max_auc": 0.4}, {"max_auc": 60}, {"max_tpr": "0.05"}, {"max_tpr": "0.01@0.1"}])
+def test_a_shift_reaches_as_far_as_its_own_figure_on_each_measure():
+    def figures(auc, tpr):
+        return Success(auc=auc, auc_ci=(auc - 0.02, auc + 0.02), tpr_at_fpr={"0.01": tpr}, tpr_ci={"0.01": (0, tpr)})
+
+    auc, tpr = membership_findings(figures(0.7, 0.2), 9, 9, "row", figures(0.6, 0.005))
+    assert (auc.shift_reach, tpr.shift_reach) == pytest.approx((0.62 + 0.2 * 0.1, 0.005))
+    assert (auc.guessing, tpr.guessing, auc.significant, tpr.significant) == (0.5, 0.01, True, False)
+
+
+@pytest.mark.parametrize(("rows", "shift", "doubted"), [(500, -1, True), (30, 0, False), (50_000, -0.06, False)])
+def test_an_attack_that_is_reliably_wrong_is_a_doubt_unless_it_gains_next_to_nothing(rows, shift, doubted):
+    opposites = measure_opposites(people(normal(rows, shift)), fpr_levels())
+    assert bool(reversed_attack_doubts(opposites)) == doubted
+
+
+@pytest.mark.parametrize(
+    "budget", [{"max_auc": 0.4}, {"max_auc": 60}, {"max_tpr": "0.05"}, {"max_tpr": "0.01@0.1"}, {"max_tpr": "1@0"}]
+)
 def test_impossible_budgets_are_refused(budget):
     with pytest.raises(InputError, match=next(iter(budget))):
         Budget.parse(budget)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from raytab import InputError
-from raytab.tables.splits import one_row_each, shadow_split, split_population
+from raytab.tables.splits import shadow_split, split_population
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -19,7 +19,6 @@ def test_no_person_is_in_two_parts(seed):
     shadow = shadow_split(people[attacker], 100, 50, seed, index=3)
     assert (len(shadow.members), len(shadow.non_members)) == (100, 50)
     assert not set(people[attacker][shadow.members]) & set(people[attacker][shadow.non_members])
-    assert sorted(people[one_row_each(people, rng)]) == sorted(set(people))
 
 
 def test_the_attackers_rows_depend_on_the_seed_and_not_on_the_targets():

@@ -4,8 +4,10 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from raytab.metrics.leakage.permutation import permuted_worst_case
+from raytab.metrics.leakage.rarity import rare_rows, unusual_people
 from raytab.metrics.leakage.roc import Roc
-from raytab.metrics.leakage.worst_case import measure, rare_rows, row_risk
+from raytab.metrics.leakage.row_risk import row_risk
+from tests.metrics.scores import worst_case
 from tests.samples import patients, table_of
 
 FPRS = [0, 0.01, 0.1, 0.5]
@@ -65,12 +67,8 @@ def test_permutations_match_a_plain_loop():
 
 
 def test_the_chance_level_counts_distinct_attacks_only():
-    rng, labels = np.random.default_rng(0), np.arange(64) < 32
-    noise = rng.normal(size=(10, 64))
-    independent, alike = (
-        measure({str(i): row for i, row in enumerate(rows)}, labels, labels, seed=0)[1]
-        for rows in (noise, noise[[0] * 10])
-    )
+    noise = np.random.default_rng(0).normal(size=(10, 64))
+    independent, alike = worst_case(noise), worst_case(noise[[0] * 10])
     assert independent.chance_auc == pytest.approx(0.5 + 1.539 * (65 / 12 / 32**2) ** 0.5, abs=0.005)
     assert alike.chance_auc == pytest.approx(0.5, abs=0.007)
     assert independent.unresolved_fprs == ("0", "0.001", "0.01")
@@ -80,13 +78,15 @@ def test_risk_is_uniform_without_a_leak_and_singles_out_leaked_rows():
     rng, labels = np.random.default_rng(0), np.arange(4000) < 2000
     scores = {str(i): rng.normal(size=4000) for i in range(12)}
     scores["0"][:5] += 10
-    risk = row_risk(scores, labels)
+    risk = row_risk(scores.values(), labels)
     assert risk[:5].min() > 0.98
     assert np.mean(risk[5:2000] > 0.9) == pytest.approx(0.1, abs=0.03)
     scores["0"][:600] += 10
-    assert np.mean(row_risk(scores, labels)[:600] > 0.99) > 0.99
+    assert np.mean(row_risk(scores.values(), labels)[:600] > 0.99) > 0.99
 
 
 def test_rare_rows_have_a_rare_label_or_bin():
     frame = patients(400)[["ward"]].assign(size=[1.5] * 399 + [90.0])
     assert np.array_equal(rare_rows(table_of(frame)), (frame["ward"] == "NA") | (frame["size"] == 90))
+    unusual = unusual_people(table_of(frame), np.arange(400))
+    assert unusual.sum() == 20 and unusual[rare_rows(table_of(frame))].all()

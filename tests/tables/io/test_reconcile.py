@@ -67,12 +67,12 @@ def test_missing_extra_and_misspelt_columns():
         read_tables({"train": train}, TableOptions(ignore=("wieght",)))
 
 
-def test_a_saved_schema_keeps_its_codes():
+def test_labels_that_are_new_to_a_saved_schema_are_sorted_in():
     base = table_of(patients(60)).schema
     table = read_tables({"train": patients(9).assign(ward=["Annex", *["south"] * 8]).iloc[:, ::-1]}, base=base)
     ward = table.tables["train"].schema.features[3]
-    assert ward.labels == (*base.features[3].labels, "Annex")
-    assert table.tables["train"].values[:2, 3].tolist() == [4, base.features[3].labels.index("south")]
+    assert ward.labels == ("Annex", *base.features[3].labels)
+    assert table.tables["train"].values[:2, 3].tolist() == [0, ward.labels.index("south")]
 
 
 @pytest.mark.parametrize("rows", [40, 900])

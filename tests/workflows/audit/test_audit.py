@@ -9,14 +9,7 @@ from scipy.stats import binom
 import raytab
 from raytab import Attack, InputError
 from tests.samples import patients
-
-TRAIN, HOLDOUT, REFERENCE, FRESH = (patients(400, seed) for seed in range(4))
-QUICK = {"attacks": ["dcr", "dcr_diff", "domias"], "quality": False}
-
-
-def audit(train=TRAIN, holdout=HOLDOUT, synthetic=FRESH, settings=(), **options):
-    options = {"reference": REFERENCE, "max_auc": 0.6} | options
-    return raytab.audit(train, holdout, synthetic, settings=QUICK | dict(settings), **options)
+from tests.workflows.audit.audits import FRESH, HOLDOUT, REFERENCE, TRAIN, audit
 
 
 def test_fresh_rows_pass_and_the_result_is_stored_whole(tmp_path):

@@ -98,7 +98,6 @@ class Subset:
 
     @cached_property
     def _in_play(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows whose key is shared, by a real row at least, and their keys."""
-        total = self._counts.sum(axis=0)
-        shared = ((total > 1) & (total > self._counts[SYNTHETIC]))[self._groups]
+        """The rows that share their key with another, and those keys."""
+        shared = (self._counts.sum(axis=0) > 1)[self._groups]
         return np.arange(len(self.stack.role))[self.rows][shared], self.keys[shared]

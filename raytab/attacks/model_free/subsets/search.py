@@ -10,10 +10,11 @@ from raytab.attacks.model_free.subsets.views import Stack, View
 _SINGLES = 40  # the views that the beam search may add
 _BEAM_WIDTH = 6
 _MOST_VIEWS = 8  # that the beam search joins
-_DIFFERENCES = 60  # that are tried on all rows
+_PAIRS = 60  # the views of two columns that are tried on all rows
 _SCREENING_ROWS = 2500
 _WINDOW_WIDTHS = (4, 8, 16, 32)
 _SIGNIFICANT_Z = 4.5  # which the strongest of a few thousand harmless subsets seldom reaches
+_MOVED_Z = 7.0  # higher, since such a view is already the best of thousands
 _MOST_CHOSEN = 20
 _KEPT_STRENGTH = 0.99  # a view is dropped if its subset is still this strong without it
 
@@ -49,7 +50,9 @@ def columns_of(views: Iterable[View]) -> list[int]:
 
 def search_subsets(stack: Stack) -> Search:
     """Try every single view, then the natural groups of columns, and then a beam search from the best views."""
-    views = [*stack.exact_views(), *stack.binned_views(), *stack.missing_views(), *_promising_differences(stack)]
+    views = [*stack.exact_views(), *stack.binned_views(), *stack.missing_views(), *stack.rounded_views()]
+    views += [view for view in stack.moved_views() if Subset.of(stack, view).strength > _MOVED_Z]
+    views += _promising_pairs(stack)
     alone = {view: Subset.of(stack, view).strength for view in views}
     strengths = {frozenset([view]): strength for view, strength in alone.items()}
     strengths |= {subset.views: subset.strength for subset in _natural_groups(stack)}
@@ -57,13 +60,13 @@ def search_subsets(stack: Stack) -> Search:
     return Search(stack, strengths)
 
 
-def _promising_differences(stack: Stack) -> list[View]:
-    """Screen the differences on a sample of rows, since their number grows with the square of the columns'."""
-    differences = stack.difference_views()
-    if len(differences) <= _DIFFERENCES:
-        return differences
+def _promising_pairs(stack: Stack) -> list[View]:
+    """Screen the views of two columns on a sample of rows, since their number grows with the square of the columns'."""
+    pairs = stack.pair_views()
+    if len(pairs) <= _PAIRS:
+        return pairs
     sample = stack.first(_SCREENING_ROWS)
-    return heapq.nlargest(_DIFFERENCES, differences, key=lambda view: Subset.of(sample, view).strength)
+    return heapq.nlargest(_PAIRS, pairs, key=lambda view: Subset.of(sample, view).strength)
 
 
 def _natural_groups(stack: Stack) -> Iterator[Subset]:

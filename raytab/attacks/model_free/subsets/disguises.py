@@ -1,0 +1,35 @@
+"""Recognising two common disguises of a real column: rounding, and moving every value by the same amount."""
+
+import numpy as np
+
+_MODULUS = 2**14
+_SAMPLE = 2000
+
+
+def resolution(values: np.ndarray) -> float:
+    """Return the largest step, of 1 or 5 times a power of ten, of which nearly all values are multiples.
+
+    It is never below a millionth of their spread. `values` must vary, and have no NaN.
+    """
+    power = 10 ** np.floor(np.log10(values.std()))
+    for step in np.outer(power / 10.0 ** np.arange(7), [5, 1]).ravel():
+        multiples = values[:_SAMPLE] / step
+        if np.mean(np.abs(multiples - multiples.round()) < 1e-4) > 0.99:
+            break
+    return float(step)
+
+
+def likeliest_offset(candidates: np.ndarray, reference: np.ndarray, synthetic: np.ndarray) -> float:
+    """Return the amount by which the synthetic values most look like moved candidates. All are whole numbers.
+
+    Trying every amount would be slow. One circular cross-correlation of the remainders finds the amount's remainder,
+    and the pairs of values that agree with it then vote for the amount itself.
+    """
+    remainders = [(values % _MODULUS).astype(int) for values in (candidates, reference, synthetic)]
+    ours, usual, theirs = (np.bincount(part, minlength=_MODULUS) / len(part) for part in remainders)
+    correlation = np.fft.irfft(np.fft.rfft(theirs) * np.fft.rfft(ours - usual).conj())
+    with_remainder = np.full(_MODULUS, np.nan)
+    with_remainder[remainders[2]] = synthetic
+    votes = with_remainder[(remainders[0] + correlation.argmax()) % _MODULUS] - candidates
+    offsets, counts = np.unique(votes[~np.isnan(votes)], return_counts=True)
+    return float(offsets[counts.argmax()]) if len(offsets) else 0.0
