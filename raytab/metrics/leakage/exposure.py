@@ -29,13 +29,14 @@ class Exposure(Record):
         attack = f"the opposite of the attack {self.attack}" if self.opposite else f"the attack {self.attack}"
         others = f"all non-members but {self.alarms}" if self.alarms else "every non-member"
         listed = ", ".join(map(str, self.rows[:_ROWS_IN_MESSAGE]))
-        more = len(self.rows) - _ROWS_IN_MESSAGE
+        if len(self.rows) > _ROWS_IN_MESSAGE:
+            listed += f" and {len(self.rows) - _ROWS_IN_MESSAGE:,} more"
         return Doubt(
             code="exposure",
             title=f"{self.members:,} members are exposed",
             message=(
                 f"{self.members:,} members are exposed: under {attack} they stand above {others} "
-                f"({describe_p(self.p_value)}). Their rows are {listed}{f' and {more:,} more' if more > 0 else ''}."
+                f"({describe_p(self.p_value)}). The training rows that any attack exposes are {listed}."
             ),
         )
 

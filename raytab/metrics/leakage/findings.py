@@ -6,7 +6,7 @@ from raytab.metrics.doubts import Doubt
 from raytab.metrics.leakage.success import Success
 from raytab.metrics.verdict import AUC, Finding, Unit, tpr_measure
 
-_SHIFT_MARGIN = 0.2  # of the shift's gain over guessing, since its classifier may miss a little
+_SHIFT_MARGIN = 0.2  # the shift's classifier may miss this share of its gain, or of what is left to gain
 _NEGLIGIBLE_AUC = 0.55
 
 
@@ -27,7 +27,7 @@ def membership_findings(
         reach = None
         if measure in shift_figures:
             shift_estimate, _, shift_high, _ = shift_figures[measure]
-            reach = shift_high + _SHIFT_MARGIN * max(shift_estimate - guessing, 0)
+            reach = shift_high + _SHIFT_MARGIN * max(min(shift_estimate - guessing, 1 - shift_high), 0)
         findings.append(
             Finding(
                 unit=unit,

@@ -10,7 +10,7 @@ from raytab.attacks.model_free.subsets.views import View
 from raytab.tables import Table
 
 LeakKind = Literal["near_copies", "one_column", "few_columns", "difference"]
-_NOISE = 0.01  # of a near copy, as a share of each number's interquartile range
+_NOISE = 0.001  # of a near copy, as a share of each number's interquartile range
 _FEW = 3
 
 

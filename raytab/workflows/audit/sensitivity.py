@@ -31,7 +31,8 @@ from raytab.workflows.case import Case
 _GROSS_AUC = 0.75  # for an attacker who knows where to look
 _SMALLEST = 8
 _GROWTH = 1.25
-_RETRIES = (1, 1.5, 3, 10)  # multiples of the size at which the informed attacker succeeds
+# Multiples of the size at which the informed attacker succeeds. The first leaves a margin for a lucky draw.
+_RETRIES = (1.5, 3, 10)
 _FILES = ("synthetic", "reference", "known_members")
 
 
@@ -136,8 +137,8 @@ def measure_sensitivity(case: Case, guards: Mapping[str, Attack], variants: int,
 
     # The job's own attacks must find near copies. If they cannot, the figures that they gave mean nothing.
     own = {name: attack for name, attack in case.selection.planned.items() if set(attack.needs) <= set(_FILES)}
-    own = {name: attack for name, attack in own.items() if name in (*guards, "dcr")} or own or dict(guards)
-    for_copies = [own[name] for name in sorted(own, key=lambda name: name != "linkage")]
+    own = own or dict(guards)
+    for_copies = [own[name] for name in ("linkage", "subsets") if name in own] or list(own.values())
     calls = [
         partial(trial.smallest_detected, leak, for_copies if leak.kind == "near_copies" else [guards["subsets"]])
         for leak in leaks_to_plant(candidates.table)
