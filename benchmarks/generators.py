@@ -4,7 +4,7 @@
     python benchmarks/generators.py ctgan package:ctgan tvae package:tvae --epochs 300 --seeds 3
 
 RAYTAB_DATA names the data folder. SDMetrics gives the scores, so that raytab does not judge itself. It and the
-`ctgan` package are not requirements; docs/generators.md says how to put them on PYTHONPATH.
+`ctgan` package are not requirements; docs/measurements.md says how to put them on PYTHONPATH.
 """
 
 import argparse
