@@ -102,11 +102,12 @@ def _read_cells(
     cells: dict[str, dict[str, Cells]] = {}
     declared: dict[str, Kind] = {}
     for role, source in sources.items():
-        frame = read_frame(source, names[role], options)
+        own = options.for_table(role)
+        frame = read_frame(source, names[role], own)
         if options.preset:
             frame, kinds = apply_preset(options.preset, frame, names[role], real=_is_real(role))
             declared |= {name_key(name): kind for name, kind in kinds.items()}
-        cells[role] = _cells(frame, names[role], options)
+        cells[role] = _cells(frame, names[role], own)
     _check_named(options.ignore, {key: column for table in cells.values() for key, column in table.items()})
     _check_named([*options.types, *filter(None, [options.group])], cells[next(iter(sources))])
     declared |= {name_key(name): kind for name, kind in options.types.items()}
