@@ -42,6 +42,24 @@ Types = Annotated[
         rich_help_panel=_TABLES,
     ),
 ]
+Forms = Annotated[
+    list[str] | None,
+    Option(
+        "--form",
+        metavar="COLUMN=FORM",
+        help="How the release coarsens a column: bands, year, month, prefix:3, pooled:Other, exact… Repeatable.",
+        rich_help_panel=_TABLES,
+    ),
+]
+DateFormats = Annotated[
+    list[str] | None,
+    Option(
+        "--date-format",
+        metavar="COLUMN=FORMAT",
+        help="A format such as %d%m%y, or excel, sas, stata, spss, r or unix for day counts. Repeatable.",
+        rich_help_panel=_TABLES,
+    ),
+]
 Ignore = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="Leave a column out. Repeatable.", rich_help_panel=_TABLES),
@@ -62,9 +80,10 @@ Encoding = Annotated[str | None, Option(help="Of text files. By default, UTF-8."
 Sheet = Annotated[str | None, Option(help="Of workbooks that have several.", rich_help_panel=_TABLES)]
 
 _TABLE_KEYS = ("header", "ignore", "group", "preset", "decimal", "day_first", "encoding", "sheet")
+_KEYS_BY_COLUMN = ("types", "forms", "date_formats")
 # The job key that each argument sets.
 _JOB_KEYS = {
-    **{name: f"data.{name}" for name in (*_TABLE_KEYS, "types")},
+    **{name: f"data.{name}" for name in (*_TABLE_KEYS, *_KEYS_BY_COLUMN)},
     "generator": "generator",
     "seed": "seed",
     "shadows": "shadows.count",
@@ -84,9 +103,9 @@ def overrides(arguments: dict[str, Any]) -> dict[str, Any]:
     for name, key in _JOB_KEYS.items():
         if arguments.get(name) not in (None, [], ()):
             given[key] = arguments[name]
-    if "data.types" in given:
-        parts = (assignment.rpartition("=") for assignment in given["data.types"])
-        given["data.types"] = {column: kind for column, _, kind in parts}
+    for key in given.keys() & {f"data.{name}" for name in _KEYS_BY_COLUMN}:
+        parts = (assignment.rpartition("=") for assignment in given[key])
+        given[key] = {column: value for column, _, value in parts}
     if is_settings_file(given.get("generator", "")):
         given["generator"] = read_yaml(Path(given["generator"]))  # now, so that --set can change it
     return given | parse_assignments(arguments.get("assignments") or ())

@@ -46,9 +46,9 @@ def assess(case: Case, lab: BaseLab) -> Result:
 
     lab.progress("Measuring", 0, 1)
     leakage = Leakage(case, scored)
-    scores, rare = score_table(leakage, released)
-    worst = leakage.worst_case(rare)
     copies = _check_copies(case, released)
+    scores, rare = score_table(leakage, released, copies.except_column)
+    worst = leakage.worst_case(rare)
     heuristics, quality = _describe_release(case, released[0], lab)
     doubts = [
         *case.doubts,
@@ -99,6 +99,7 @@ def assess(case: Case, lab: BaseLab) -> Result:
         quality=quality,
         shadow_rounds=shadow_rounds,
         columns={column.name: column.kind for column in case.reference.schema.columns},
+        forms=case.forms,
         models_trained=trained,
         models_reused=len(models) - len(lab.missing(models)) - trained,
         scores=scores,

@@ -48,6 +48,7 @@ class Case:
     doubts: list[Doubt] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     sampling: list[str] = field(default_factory=list)
+    forms: dict[str, str] = field(default_factory=dict)  # of the columns that the release has coarsened or dropped
 
     @cached_property
     def candidates(self) -> Candidates:

@@ -76,6 +76,7 @@ class Result(Record):
     quality: Quality | None
     shadow_rounds: tuple[ShadowRound, ...]  # with `shadows: auto`
     columns: dict[str, str]  # name to kind
+    forms: dict[str, str] = Field(default_factory=dict)  # how a coarsened column was compared, or "absent"
     models_trained: int
     models_reused: int
     scores: pd.DataFrame = Field(exclude=True, repr=False)  # one row for each real row; no cell values

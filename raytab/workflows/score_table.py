@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from raytab.metrics.checks.copies import RowKeys
 from raytab.metrics.leakage.rarity import rare_rows
 from raytab.metrics.leakage.roc import Roc
 from raytab.metrics.leakage.row_risk import row_risk
@@ -15,13 +16,16 @@ from raytab.workflows.leakage import Leakage
 _KEY = ["target", "member", "row"]
 
 
-def score_table(leakage: Leakage, released: Sequence[Table]) -> tuple[pd.DataFrame, np.ndarray]:
+def score_table(
+    leakage: Leakage, released: Sequence[Table], except_column: str | None
+) -> tuple[pd.DataFrame, np.ndarray]:
     """Return the table, and a mask of the candidates that are rare. `released` has each target's synthetic rows.
 
-    Rows that were not candidates have no scores.
+    Rows that were not candidates have no scores. A row counts as copied even if it differs in `except_column`.
     """
     case = leakage.case
-    every = pd.concat(map(_all_rows, case.targets, released), ignore_index=True)
+    pairs = zip(case.targets, released, strict=True)
+    every = pd.concat([_all_rows(target, synthetic, except_column) for target, synthetic in pairs], ignore_index=True)
     scored = _scored_rows(leakage)
     rare = scored[_KEY].merge(every, on=_KEY, how="left")["rare"].to_numpy()
     rows = every.merge(scored, on=_KEY, how="left")
@@ -33,7 +37,7 @@ def score_table(leakage: Leakage, released: Sequence[Table]) -> tuple[pd.DataFra
     return rows[columns].sort_values(_KEY, ascending=[True, False, True], ignore_index=True), rare
 
 
-def _all_rows(target: Target, synthetic: Table) -> pd.DataFrame:
+def _all_rows(target: Target, synthetic: Table, except_column: str | None) -> pd.DataFrame:
     sides = (target.members, target.non_members)
     real = Table.concat([side.table for side in sides])
     return pd.DataFrame(
@@ -42,7 +46,7 @@ def _all_rows(target: Target, synthetic: Table) -> pd.DataFrame:
             "member": np.arange(len(real)) < len(target.members),
             "row": np.concatenate([side.places for side in sides]) + 1,
             "rare": rare_rows(real),
-            "copied": np.isin(real.row_keys, synthetic.row_keys),
+            "copied": np.isin(*(RowKeys(table).without(except_column) for table in (real, synthetic))),
         }
     )
 

@@ -37,6 +37,8 @@ def audit(
     assignments: o.Set = None,
     header: o.Header = None,
     types: o.Types = None,
+    forms: o.Forms = None,
+    date_formats: o.DateFormats = None,
     ignore: o.Ignore = None,
     group: o.Group = None,
     preset: o.Preset = None,

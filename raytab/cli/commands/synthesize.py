@@ -25,6 +25,7 @@ def synthesize(
     assignments: o.Set = None,
     header: o.Header = None,
     types: o.Types = None,
+    date_formats: o.DateFormats = None,
     ignore: o.Ignore = None,
     preset: o.Preset = None,
     decimal: o.Decimal = None,

@@ -8,8 +8,8 @@ import pandas as pd
 
 from raytab.tables import Column, Schema
 from raytab.tables.io.cells import Cells
+from raytab.tables.io.encoding import encode_as
 from raytab.tables.io.files import name_key
-from raytab.tables.io.kinds import encode_as
 from raytab.tables.table import SECONDS
 
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?"

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
+import pandas as pd
 from scipy.stats import binom, hypergeom
 
 _SURPRISE_STEP = 4.0
@@ -31,7 +32,7 @@ class Matches:
     ) -> "Matches":
         """Look for each key among the keys of a release."""
         sizes = np.full(len(key), len(release)), np.full(len(key), len(key))
-        return cls(key, surprise, is_member, person, np.isin(key, release), *sizes)
+        return cls(key, surprise, is_member, person, pd.Series(key).isin(release).to_numpy(), *sizes)
 
     @classmethod
     def concat(cls, parts: Sequence["Matches"]) -> "Matches":

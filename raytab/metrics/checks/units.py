@@ -1,29 +1,71 @@
-"""Whether a release gives a column in other units or codes, behind which a copy would look safe."""
+"""Whether a release gives a column in other units, codes or spellings, behind which a copy would look safe."""
 
 import numpy as np
+import pandas as pd
 
 from raytab.metrics.doubts import Doubt
 from raytab.tables import Table
+from raytab.tables.identifiers import counts_rows, shapes
+
+_FOREIGN_LABELS = 0.2  # the share of rows, beyond the holdout's, whose labels the training table lacks
+_FOREIGN_NUMBERS = 0.5
 
 
 def recoded_columns(train: Table, holdout: Table, synthetic: Table) -> list[Doubt]:
     """Return a doubt for each column whose synthetic values are unlike any real ones."""
     doubts = []
     for j, column in enumerate(train.schema.features):
-        known = train.values[:, j]
-        released = synthetic.values[:, j]
-        excess = _foreign_share(released, known, column.categorical)
-        excess -= _foreign_share(holdout.values[:, j], known, column.categorical)
-        rescaled = not column.categorical and _rescaled(released, known)
-        if rescaled or excess > (0.2 if column.categorical else 0.5):
-            message = (
-                f"In the column '{column.name}', the synthetic values are unlike the training values. "
-                "If the release uses other units, codes or marks for missing values, the attacks cannot "
-                "see through them: audit it in the training table's form."
+        known, unseen, released = (table.values[:, j] for table in (train, holdout, synthetic))
+        if column.categorical:
+            if column.labels[int(released[0])] == "" and not np.ptp(released):
+                continue  # this one of several releases lacks the column
+            # Among many labels even the holdout's are mostly new, so their shapes are compared as well.
+            shape = pd.factorize(shapes(pd.Series(column.labels, dtype="str")))[0]
+            codes = [values.astype(int) for values in (known, unseen, released)]
+            unlike = max(_excess_of_new(*codes), _excess_of_new(*(shape[part] for part in codes))) > _FOREIGN_LABELS
+        elif np.isnan(released).all():
+            continue
+        else:
+            excess = _share_outside(released, known) - _share_outside(unseen, known)
+            unlike = excess > _FOREIGN_NUMBERS or _rescaled(released, known)
+        if unlike:
+            remedy = (
+                f"If the release is coarser, say how with --form '{column.name}=FORM'. If the column was misread, "
+                f"set --type '{column.name}=KIND' or --date-format '{column.name}=FORMAT'. If the release uses other "
+                "units or codes, audit it in the training table's."
             )
-            title = f"the column '{column.name}' cannot be compared"
-            doubts.append(Doubt(code="recoded_column", title=title, message=message))
+            doubts.append(_uncompared(column.name, remedy))
     return doubts
+
+
+def respelt_text(name: str, train: pd.Series, holdout: pd.Series, released: pd.Series) -> list[Doubt]:
+    """Return a doubt if a column that was taken for IDs or text has another shape in the release.
+
+    It may be a quantity in a spelling that raytab does not know, which would then be missing from the evidence.
+    """
+    known, unseen, theirs = (shapes(values[values != ""]).to_numpy(object) for values in (train, holdout, released))
+    has_digits = train.str.contains(r"\d").mean() > 0.5
+    if not has_digits or not len(theirs) or counts_rows(released):
+        return []
+    codes = pd.factorize(np.concatenate([known, unseen, theirs]))[0]
+    if _excess_of_new(*np.split(codes, np.cumsum([len(known), len(unseen)]))) <= _FOREIGN_LABELS:
+        return []
+    remedy = (
+        f"It was left out as an ID or free text. If it is one, pass --type '{name}=id'. If it holds dates, pass "
+        f"--date-format '{name}=FORMAT'. Otherwise write it in the same way in every table."
+    )
+    return [_uncompared(name, remedy)]
+
+
+def _uncompared(name: str, remedy: str) -> Doubt:
+    message = f"In the column '{name}', the synthetic values are unlike the training values, and could hide a copy."
+    return Doubt(code="recoded_column", title=f"the column '{name}' cannot be compared", message=f"{message} {remedy}")
+
+
+def _excess_of_new(known: np.ndarray, unseen: np.ndarray, released: np.ndarray) -> float:
+    """Return how much more often the released codes are new to `known` than the `unseen` real ones are."""
+    usual = np.mean(~np.isin(unseen, known)) if len(unseen) else 0
+    return float(np.mean(~np.isin(released, known)) - usual)
 
 
 def _rescaled(values: np.ndarray, known: np.ndarray) -> bool:
@@ -33,10 +75,7 @@ def _rescaled(values: np.ndarray, known: np.ndarray) -> bool:
     return bool(ours and theirs and not 0.05 < ours / theirs < 20)
 
 
-def _foreign_share(values: np.ndarray, known: np.ndarray, categorical: bool) -> float:
-    if categorical:
-        return float(np.mean(~np.isin(values, known)))
+def _share_outside(values: np.ndarray, known: np.ndarray) -> float:
     low, high = np.fmin.reduce(known), np.fmax.reduce(known)
     margin = 1e-3 * max(abs(low), abs(high)) if low == high else 0
-    within = (values >= low - margin) & (values <= high + margin)
-    return float(np.mean(~(within | (np.isnan(values) & np.isnan(known).any()))))
+    return float(np.mean(~np.isnan(values) & ~((values >= low - margin) & (values <= high + margin))))

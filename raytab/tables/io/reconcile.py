@@ -1,45 +1,44 @@
 """Reading several of a user's tables under one schema."""
 
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from raytab.support.errors import InputError
-from raytab.support.settings import unknown
-from raytab.tables.io.cells import Cells, decimal_mark
-from raytab.tables.io.files import Source, name_key, read_frame
-from raytab.tables.io.kinds import encode_as, encode_column, extend_column, infer_kind, named_like_id
-from raytab.tables.io.presets import apply_preset
+from raytab.tables.forms.choosing import Formed, in_release_form
+from raytab.tables.forms.suppression import without_marks
+from raytab.tables.io.cells import Cells
+from raytab.tables.io.encoding import encode_as, encode_column, extend_column
+from raytab.tables.io.files import Source, name_key
+from raytab.tables.io.kinds import infer_kind, named_like_id
+from raytab.tables.io.loading import Loaded, cells_of, is_real, load_tables
+from raytab.tables.io.spellings import respell
 from raytab.tables.options import TableOptions
 from raytab.tables.table import Column, Kind, Schema, Table
 
-
-def release_role(index: int) -> str:
-    """Return the role of a synthetic table: "synthetic" for the first, then "synthetic 2" and so on."""
-    return f"synthetic {index + 1}" if index else "synthetic"
-
-
-def _is_real(role: str) -> bool:
-    return not re.fullmatch(r"synthetic( \d+)?", role)
+_MOST_PROBLEMS = 20
 
 
 @dataclass(frozen=True)
 class Reconciled:
-    """Tables under one schema. Every mapping is keyed by the table's role."""
+    """Tables under one schema. The first five mappings are keyed by the table's role."""
 
     tables: dict[str, Table]
     sources: dict[str, str]  # how messages name each table
     people: dict[str, np.ndarray]  # a code for each real row's person, shared among the tables
     identifiers: dict[str, dict[str, pd.Series]]  # the columns left out as IDs or free text
     unread: dict[str, dict[str, pd.Series]]  # the columns that are ignored, or that the first table lacks
+    forms: dict[str, str] = field(default_factory=dict)  # by column, the coarser form in which it is compared
+    absent: list[str] = field(default_factory=list)  # the real columns that no release has
+    suppressed: dict[str, int] = field(default_factory=dict)  # by column, the cells that the releases withhold
+    guessed_ids: list[str] = field(default_factory=list)  # the columns taken for IDs by their values alone
 
     @property
     def releases(self) -> list[str]:
         """The roles of the synthetic tables."""
-        return [role for role in self.tables if not _is_real(role)]
+        return [role for role in self.tables if not is_real(role)]
 
 
 def read_tables(
@@ -47,78 +46,135 @@ def read_tables(
 ) -> Reconciled:
     """Read tables by role. The first sets the columns, and all are real but those named by `release_role`.
 
-    With the `base` schema of a saved model, the result has that model's columns and kinds.
+    The real tables are put in the form of the releases, and lose the columns that no release has. With the `base`
+    schema of a saved model, the result has that model's columns and kinds instead. `InputError` lists every column
+    that has a problem.
     """
     options = options or TableOptions()
-    names = {
-        role: f"the {role} table" if isinstance(source, pd.DataFrame) else f"{source} ({role})"
-        for role, source in sources.items()
-    }
-    cells, declared = _read_cells(sources, names, options)
-    first_role, ignored = next(iter(sources)), set(map(name_key, options.ignore))
-    wanted = {key: str(column.series.name) for key, column in cells[first_role].items() if key not in ignored}
-    fixed = {name_key(column.name): column for column in (base.columns if base else ())}
-    if base:
-        if odd := (fixed.keys() ^ wanted.keys()) - {key for key, column in fixed.items() if column.kind == "id"}:
-            raise InputError(f"the model and {names[first_role]} differ in the columns {', '.join(sorted(odd))}")
-        wanted = {key: column.name for key, column in fixed.items()}
-        declared |= {key: column.kind for key, column in fixed.items()}
+    loaded = load_tables(sources, options)
+    people = _people(loaded, options.group)
+    reader = _Reader(loaded, options, base, Reconciled({}, loaded.sources, people, {role: {} for role in sources}, {}))
+    problems = []
+    for key, name in reader.wanted().items():
+        try:
+            reader.read_column(key, name)
+        except InputError as error:
+            problems.append(str(error))
+    if len(problems) > _MOST_PROBLEMS:
+        problems[_MOST_PROBLEMS:] = [f"{len(problems) - _MOST_PROBLEMS} more columns have problems."]
+    if problems:
+        raise InputError("\n".join(problems))
+    return reader.finish()
 
-    columns: list[Column] = []
-    values: list[list[np.ndarray]] = []
-    identifiers: dict[str, dict[str, pd.Series]] = {role: {} for role in sources}
-    people = _people(cells, names, options.group)
-    for key, name in wanted.items():
-        found = {role: table.pop(key) for role, table in cells.items() if key in table}
-        lacking = [names[role] for role in sources if role not in found]
-        real = [column for role, column in found.items() if _is_real(role)]
-        kind = declared.get(key) or ("id" if lacking and named_like_id(name) else infer_kind(name, real))
+
+class _Reader:
+    """Reads one column at a time into a `Reconciled`, and lets go of its text."""
+
+    def __init__(self, loaded: Loaded, options: TableOptions, base: Schema | None, result: Reconciled) -> None:
+        self.loaded = loaded
+        self.options = options
+        self.fixed = {name_key(column.name): column for column in (base.columns if base else ())}
+        self.result = result
+        self.first_source = next(iter(loaded.sources.values()))
+        self.columns: list[Column] = []
+        self.values: dict[str, list[np.ndarray]] = {role: [] for role in loaded.cells}
+
+    def wanted(self) -> dict[str, str]:
+        """Return the name of each column to read, by key."""
+        ignored = set(map(name_key, self.options.ignore))
+        first = next(iter(self.loaded.cells.values()))
+        wanted = {key: str(cells.series.name) for key, cells in first.items() if key not in ignored}
+        if not self.fixed:
+            return wanted
+        ids = {key for key, column in self.fixed.items() if column.kind == "id"}
+        if odd := (self.fixed.keys() ^ wanted.keys()) - ids:
+            raise InputError(f"the model and {self.first_source} differ in the columns {', '.join(sorted(odd))}")
+        return {key: column.name for key, column in self.fixed.items()}
+
+    def read_column(self, key: str, name: str) -> None:
+        """Read one column from every table."""
+        found = {role: table.pop(key) for role, table in self.loaded.cells.items() if key in table}
+        lacking = [role for role in self.loaded.cells if role not in found]
+        releases = [role for role in self.loaded.cells if not is_real(role)]
+        kind = self.fixed[key].kind if self.fixed else self.loaded.declared.get(key)
+        certain = kind is not None or named_like_id(name)
+        if kind is None:
+            real = [cells for role, cells in found.items() if is_real(role)]
+            kind = "id" if lacking and named_like_id(name) else infer_kind(name, real)
+        if kind != "id" and (needed := [role for role in lacking if is_real(role) or self.fixed]):
+            raise InputError(
+                f"{self.loaded.sources[needed[0]]} has no column '{name}'. Add it, or pass --ignore '{name}'."
+            )
+
+        if kind != "id" and releases and not self.fixed and _withheld(found, releases):
+            self.result.absent.append(name)
+            for role in found.keys() - releases:  # a release could hold its values under another name
+                self.loaded.cells[role][key] = found[role]
+            return
+        if found.keys() & releases and not (kind == "id" and (certain or lacking)):
+            kind, found = self._in_release_form(name, kind, found)
         if kind == "id":
-            columns.append(Column(name=name, kind=kind))
-            for role, column in found.items():
-                identifiers[role][name] = column.labels
-        elif lacking:
-            raise InputError(f"{lacking[0]} has no column '{name}'. Add it, or pass --ignore '{name}'.")
-        else:
-            parts = list(found.values())
-            encoded, encodings = extend_column(fixed[key], parts) if base else encode_column(name, kind, parts)
-            columns.append(encoded)
-            values.append(encodings)
-    if not values:
-        raise InputError(
-            f"{names[first_role]} has only identifiers, free text and ignored columns. "
-            "Check its separator, or set a column's type with --type."
-        )
-    schema = Schema(columns=tuple(columns))
-    tables = {role: Table(schema, np.column_stack([parts[i] for parts in values])) for i, role in enumerate(sources)}
-    unread = {role: {str(rest.series.name): rest.labels for rest in table.values()} for role, table in cells.items()}
-    return Reconciled(tables, names, people, identifiers, unread)
+            self.columns.append(Column(name=name, kind=kind))
+            self.result.guessed_ids.extend([] if certain else [name])
+            for role, cells in found.items():
+                self.result.identifiers[role][name] = cells.labels
+            return
+
+        # Of several releases, one may lack a column that another has.
+        blank = {
+            role: Cells(pd.Series([""] * self.loaded.sizes[role], dtype="str", name=name), role) for role in lacking
+        }
+        parts = respell(kind, [(found | blank)[role] for role in self.values])
+        column, encoded = extend_column(self.fixed[key], parts) if self.fixed else encode_column(name, kind, parts)
+        self.columns.append(column)
+        for role, values in zip(self.values, encoded, strict=True):
+            self.values[role].append(values)
+
+    def _in_release_form(self, name: str, kind: Kind, found: dict[str, Cells]) -> tuple[Kind, dict[str, Cells]]:
+        if kind != "category":  # labels are respelt only once they are in one form
+            found = dict(zip(found, respell(kind, list(found.values())), strict=True))
+        real = {role: cells for role, cells in found.items() if is_real(role)}
+        releases = {}
+        for role in (role for role in found if role not in real):
+            releases[role], count = without_marks(kind, list(real.values()), found[role])
+            if count:
+                self.result.suppressed[name] = self.result.suppressed.get(name, 0) + count
+        declared = {name_key(column): form for column, form in self.options.forms.items()}.get(name_key(name))
+        formed = Formed(kind, list(real.values()), list(releases.values()))
+        if not self.fixed:  # a saved model can only be given rows in its own form
+            formed = in_release_form(formed, declared)
+        if formed.applied:
+            self.result.forms[name] = ", then ".join(formed.applied)
+        return formed.kind, dict(zip([*real, *releases], formed.real + formed.releases, strict=True))
+
+    def finish(self) -> Reconciled:
+        """Return the tables, with the columns that were not read."""
+        schema = Schema(columns=tuple(self.columns))
+        if not schema.features and self.result.absent:
+            raise InputError(f"the synthetic table has none of the columns of {self.first_source}. Check its header.")
+        if not schema.features:
+            raise InputError(
+                f"{self.first_source} has only identifiers, free text and ignored columns. "
+                "Check its separator, or set a column's type with --type."
+            )
+        for role, rest in self.loaded.cells.items():
+            self.result.tables[role] = Table(schema, np.column_stack(self.values.pop(role)))
+            self.result.unread[role] = {str(cells.series.name): cells.labels for cells in rest.values()}
+            if (row_names := self.loaded.row_names.get(role)) in self.result.unread[role]:
+                self.result.identifiers[role][row_names] = self.result.unread[role].pop(row_names)
+        return self.result
 
 
-def _read_cells(
-    sources: Mapping[str, Source], names: Mapping[str, str], options: TableOptions
-) -> tuple[dict[str, dict[str, Cells]], dict[str, Kind]]:
-    """Return each table's columns by key, and the kinds that the preset and the user have declared."""
-    cells: dict[str, dict[str, Cells]] = {}
-    declared: dict[str, Kind] = {}
-    for role, source in sources.items():
-        own = options.for_table(role)
-        frame = read_frame(source, names[role], own)
-        if options.preset:
-            frame, kinds = apply_preset(options.preset, frame, names[role], real=_is_real(role))
-            declared |= {name_key(name): kind for name, kind in kinds.items()}
-        cells[role] = _cells(frame, names[role], own)
-    _check_named(options.ignore, {key: column for table in cells.values() for key, column in table.items()})
-    _check_named([*options.types, *filter(None, [options.group])], cells[next(iter(sources))])
-    declared |= {name_key(name): kind for name, kind in options.types.items()}
-    if options.group:
-        declared[name_key(options.group)] = "id"
-    return cells, declared
+def _withheld(found: Mapping[str, Cells], releases: list[str]) -> bool:
+    """Say whether every release lacks the column, or has emptied or suppressed all of it, unlike the first table."""
+    first = next(iter(found.values()))
+    held = [without_marks("category", [first], found[role])[0] for role in releases if role in found]
+    return not held or (first.present.mean() > 0.5 and not any(cells.present.any() for cells in held))
 
 
 def conform(frame: pd.DataFrame, schema: Schema, source: str, unseen_labels: bool = False) -> Table:
     """Encode a frame under a schema that is already fixed, such as a saved model's or a generator's input."""
-    cells = _cells(frame, source, TableOptions(decimal="."))
+    cells = cells_of(frame, source, ".", TableOptions())
     values = []
     for column in schema.features:
         if name_key(column.name) not in cells:
@@ -130,28 +186,17 @@ def conform(frame: pd.DataFrame, schema: Schema, source: str, unseen_labels: boo
     return Table(schema, np.column_stack(values))
 
 
-def _cells(frame: pd.DataFrame, source: str, options: TableOptions) -> dict[str, Cells]:
-    decimal = options.decimal or decimal_mark(frame, source)
-    return {name_key(name): Cells(series, source, decimal, options.day_first) for name, series in frame.items()}
-
-
-def _check_named(named: Iterable[str], columns: Mapping[str, Cells]) -> None:
-    for name in named:
-        if name_key(name) not in columns:
-            raise InputError(unknown("column", name, [str(cells.series.name) for cells in columns.values()]))
-
-
-def _people(
-    cells: Mapping[str, Mapping[str, Cells]], names: Mapping[str, str], group: str | None
-) -> dict[str, np.ndarray]:
-    real = {role: table for role, table in cells.items() if _is_real(role)}
-    sizes = [len(next(iter(table.values())).series) for table in real.values()]
+def _people(loaded: Loaded, group: str | None) -> dict[str, np.ndarray]:
+    real = {role: table for role, table in loaded.cells.items() if is_real(role)}
+    sizes = [loaded.sizes[role] for role in real]
     codes = np.arange(sum(sizes))
     if group:
         for role, table in real.items():
             if name_key(group) not in table:
-                raise InputError(f"{names[role]} has no group column '{group}'")
+                raise InputError(f"{loaded.sources[role]} has no group column '{group}'")
             if (blank := (table[name_key(group)].labels == "").to_numpy()).any():
                 raise table[name_key(group)].error("the group is missing, so the row has no person.", blank)
-        codes = pd.factorize(pd.concat([table[name_key(group)].labels for table in real.values()]))[0]
+        # One table may have lost the leading zeros of the same people's IDs.
+        labels = pd.concat([table[name_key(group)].labels for table in real.values()])
+        codes = pd.factorize(labels.str.replace(r"^0+(\d+)$", r"\1", regex=True))[0]
     return dict(zip(real, np.split(codes, np.cumsum(sizes)[:-1]), strict=True))

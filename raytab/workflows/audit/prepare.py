@@ -17,7 +17,7 @@ from raytab.support.errors import InputError
 from raytab.support.seeds import derive_rng
 from raytab.tables import Reconciled, Table, read_tables
 from raytab.tables.io.files import Source
-from raytab.tables.io.reconcile import release_role
+from raytab.tables.io.loading import release_role
 from raytab.tables.splits import split_people
 from raytab.workflows.audit.saved_model import ModelSource, encoding_of, open_model
 from raytab.workflows.audit.side_columns import check_side_columns, identifiers_of
@@ -47,7 +47,7 @@ def prepare_audit(job: AuditJob, sources: Mapping[str, Source], model_source: Mo
     saved, denoiser = open_model(model_source, job.generator)
     tables = read_tables(sources, job.data, saved.schema if saved else None)
     doubts = _check_distinct(tables)
-    warnings = group_warnings(tables, job.data, "train", "holdout")
+    warnings = _form_warnings(tables) + group_warnings(tables, job.data, "train", "holdout")
     sampling = []
     real = {role: _shuffled(Rows.of(tables.tables[role], people), role, job) for role, people in tables.people.items()}
 
@@ -79,8 +79,21 @@ def prepare_audit(job: AuditJob, sources: Mapping[str, Source], model_source: Mo
         sampling.append(f"The {len(tables.releases)} releases were joined for the copy check, heuristics and quality.")
     recipe = job.generator or (saved.recipe if saved else None)
     shadows = _shadows(job, recipe, reference, len(train), len(synthetic), warnings) if recipe else []
+    forms = tables.forms | dict.fromkeys(tables.absent, "absent")
     target = Target(_TARGET, train, holdout, candidates, synthetic, denoiser, unseen.table, unseen, knowledge)
-    return Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling)
+    return Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling, forms)
+
+
+def _form_warnings(tables: Reconciled) -> list[str]:
+    """Say how the release is narrower or coarser than the real tables."""
+    warnings = []
+    if tables.absent:
+        names = ", ".join(f"'{name}'" for name in tables.absent)
+        warnings.append(f"The release has no values of {names}, so it was audited on its other columns.")
+    warnings += [f"The column '{name}' was compared as {form}." for name, form in tables.forms.items()]
+    for name, count in tables.suppressed.items():
+        warnings.append(f"{count:,} cells of '{name}' in the release are suppression marks, and were read as missing.")
+    return warnings
 
 
 def _shuffled(rows: Rows, role: str, job: AuditJob) -> Rows:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from raytab.attacks.evidence import Identifiers
 from raytab.metrics.checks.reused_values import Reuse, reused_identifiers, reused_values
+from raytab.metrics.checks.units import respelt_text
 from raytab.metrics.doubts import Doubt
 from raytab.tables import Reconciled, TableOptions
 from raytab.tables.identifiers import counts_rows
@@ -34,7 +35,15 @@ def check_side_columns(tables: Reconciled, options: TableOptions, role: str) -> 
         elif not counts_rows(values):
             doubts.append(_unaudited(name))
     doubts += _check_identifiers(tables, identifiers)
-    doubts += _check_ignored(tables, {name: values for name, values in ignored.items() if not counts_rows(values)})
+    for name in (name for name in tables.guessed_ids if name in identifiers):
+        train = tables.identifiers["train"][name]
+        doubts += respelt_text(name, train, tables.identifiers["holdout"].get(name, train[:0]), identifiers[name])
+    # An ID column that only the release has is not understood any better than an ignored one.
+    unknown = ignored | {
+        name: values for name, values in identifiers.items() if name not in tables.identifiers["train"]
+    }
+    if not any(doubt.code == "reused_identifiers" for doubt in doubts):
+        doubts += _check_ignored(tables, {name: values for name, values in unknown.items() if not counts_rows(values)})
     warnings = [f"The column '{name}' was ignored, so it was only checked for reused values." for name in ignored]
     return doubts, warnings
 

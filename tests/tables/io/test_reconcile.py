@@ -59,8 +59,8 @@ def test_missing_extra_and_misspelt_columns():
     found = read_tables({"train": train, "synthetic": patients(40, 1).assign(extra=1, ward="new")})
     assert list(found.unread["synthetic"]) == ["extra"]
     assert found.tables["synthetic"].to_frame()["ward"].eq("new").all()
-    with pytest.raises(InputError, match="synthetic table has no column 'age'"):
-        read_tables({"train": train, "synthetic": train.drop(columns="age")})
+    with pytest.raises(InputError, match="holdout table has no column 'age'"):
+        read_tables({"train": train, "holdout": train.drop(columns="age")})
     with pytest.raises(InputError, match="train table, column 'admitted', row 1 and 39 more: not a date"):
         read_tables({"train": train.assign(admitted=45000), "holdout": train})
     with pytest.raises(InputError, match="Did you mean 'weight'"):
