@@ -1,11 +1,12 @@
 """Validated, immutable settings, read from YAML with `key=value` overrides."""
 
 import difflib
+import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -13,6 +14,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from raytab.support.errors import InputError
 
 MAX_FILE_BYTES = 2**20
+MAX_DEPTH = 50
+MAX_ALIASED_LENGTH = 1_000_000  # the characters that a file's aliases stand for, all together
+MAX_EXTENDED_FILES = 100
 _SHORTHAND = {"generator": "name", "shadows": "count"}  # `shadows: 4` stands for `shadows: {count: 4}`
 
 
@@ -67,25 +71,79 @@ def is_settings_file(name: str | os.PathLike[str]) -> bool:
     return Path(name).suffix.lower() in (".yaml", ".yml", ".json")
 
 
-def read_yaml(path: Path, _extended_by: tuple[Path, ...] = ()) -> dict[str, Any]:
+class _LimitError(yaml.YAMLError):
+    """YAML that is valid, but past a limit."""
+
+
+class _BoundedLoader(yaml.SafeLoader):
+    """A loader that refuses deep nesting, and aliases that stand for too much, before any value is built."""
+
+    def __init__(self, stream: str | IO[bytes]) -> None:
+        super().__init__(stream)
+        self._depth = 0
+        self._aliased_length = 0
+        self._extents: dict[yaml.Node, tuple[int, int]] = {}  # each finished node's length and levels, written out
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        is_alias = self.check_event(yaml.AliasEvent)
+        self._check_depth(0)
+        self._depth += 1
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        if not is_alias:
+            self._extents[node] = self._extent(node)
+            return node
+        if node not in self._extents:
+            raise _LimitError("an alias refers to a value that contains it")
+        length, levels = self._extents[node]
+        self._check_depth(levels)
+        self._aliased_length += length
+        if self._aliased_length > MAX_ALIASED_LENGTH:
+            raise _LimitError(f"its aliases stand for more than the limit of {MAX_ALIASED_LENGTH:,} characters")
+        return node
+
+    def _check_depth(self, further_levels: int) -> None:
+        if self._depth + further_levels > MAX_DEPTH:
+            raise _LimitError(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
+
+    def _extent(self, node: yaml.Node) -> tuple[int, int]:
+        if isinstance(node, yaml.ScalarNode):
+            return len(node.value) + 1, 0
+        children = itertools.chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+        extents = [self._extents[child] for child in children]
+        return 1 + sum(length for length, _ in extents), 1 + max((levels for _, levels in extents), default=0)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
     """Return the mapping in a YAML file, merged over those in the files that its `extends` key names."""
-    if path.resolve() in _extended_by:
+    return _read_layers(path, (), itertools.count())
+
+
+def _read_layers(path: Path, extended_by: tuple[Path, ...], files_read: Iterator[int]) -> dict[str, Any]:
+    if path.resolve() in extended_by:
         raise InputError(f"{path} extends itself")
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over the limit of 1 MiB for a settings file")
-        with path.open("rb") as file:
-            content = yaml.safe_load(file)
-    except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path} must hold `key: value` settings")
+    if next(files_read) > MAX_EXTENDED_FILES:
+        raise InputError(f"{extended_by[0]} extends more than the limit of {MAX_EXTENDED_FILES} files")
+    content = _read_mapping(path)
     bases = content.pop("extends", [])
     if not isinstance(bases, list):
         bases = [bases]
-    chain = (*_extended_by, path.resolve())
-    layers = [read_yaml(path.parent / str(base), chain) for base in bases]
+    chain = (*extended_by, path.resolve())
+    layers = [_read_layers(path.parent / str(base), chain, files_read) for base in bases]
     return reduce(merge, [*layers, content], {})
+
+
+def _read_mapping(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise _LimitError("it is over the limit of 1 MiB for a settings file")
+        with path.open("rb") as file:
+            content = yaml.load(file, _BoundedLoader)
+    except (OSError, ValueError, yaml.YAMLError) as error:  # a date such as 2024-13-01 gives a ValueError
+        raise InputError(f"cannot read {path}: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold `key: value` settings")
+    return content
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,6 +151,8 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     merged = dict(base)
     for dotted, value in changes.items():
         key, *inner = str(dotted).split(".")
+        if len(inner) >= MAX_DEPTH:
+            raise InputError(f"a key under '{key}' is nested deeper than the limit of {MAX_DEPTH} levels")
         nested = value
         for name in reversed(inner):
             nested = {name: nested}
@@ -121,7 +181,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"'{assignment}' must have the form key=value")
         try:
-            parsed[key.strip()] = yaml.safe_load(text)
-        except yaml.YAMLError:  # a glob that starts with `*`, for one
+            parsed[key.strip()] = yaml.load(text, _BoundedLoader)
+        except _LimitError as error:
+            raise InputError(f"cannot read the value of {key.strip()}: {error}") from None
+        except (ValueError, yaml.YAMLError):  # a glob that starts with `*`, for one
             parsed[key.strip()] = text
     return parsed

@@ -26,3 +26,42 @@ def test_later_bases_win_and_cycles_are_refused(tmp_path):
     assert read_yaml(tmp_path / "c") == {"x": {"p": 1, "q": 2, "r": 3}}
     with pytest.raises(InputError, match="extends itself"):
         read_yaml(tmp_path / "d")
+
+
+def nested_aliases(template):
+    levels = (f"k{n}: &k{n} " + template.format(", ".join([f"*k{n - 1}"] * 9)) for n in range(1, 12))
+    return "k0: &k0 {a: 1}\n" + "\n".join(levels)
+
+
+PAST_A_LIMIT = {
+    "aliases": (nested_aliases("[{}]"), "aliases stand for more"),
+    "merged aliases": (nested_aliases("{{<<: [{}]}}"), "aliases stand for more"),
+    "cycle": ("a: &a [*a]", "contains it"),
+    "lists": ("a: " + "[" * 5000 + "]" * 5000, "limit of 50 levels"),
+    "chained aliases": ("k0: &k0 1\n" + "".join(f"k{n + 1}: &k{n + 1} [*k{n}]\n" for n in range(99)), "50 levels"),
+    "dotted key": ("a." * 400 + "a: 1", "50 levels"),
+    "size": ("a: " + "x" * 2**20, "1 MiB"),
+}
+
+
+@pytest.mark.parametrize("case", PAST_A_LIMIT)
+def test_settings_past_a_limit_are_refused(tmp_path, case):
+    text, message = PAST_A_LIMIT[case]
+    (tmp_path / "job.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_yaml(tmp_path / "job.yaml")
+
+
+def test_assignments_and_bases_have_limits_too(tmp_path):
+    with pytest.raises(InputError, match="50 levels"):
+        parse_assignments(["a=" + "[" * 5000])
+    for number in range(30):
+        (tmp_path / f"{number}.yaml").write_text(f"extends: [{number + 1}.yaml, {number + 1}.yaml]")
+    (tmp_path / "30.yaml").write_text("a: 1")
+    with pytest.raises(InputError, match="100 files"):
+        read_yaml(tmp_path / "0.yaml")
+
+
+def test_ordinary_aliases_are_read(tmp_path):
+    (tmp_path / "job.yaml").write_text("a: &shared {x: 1, y: [2]}\nb: {<<: *shared, x: 3}")
+    assert read_yaml(tmp_path / "job.yaml")["b"] == {"x": 3, "y": [2]}

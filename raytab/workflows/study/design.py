@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -40,6 +41,12 @@ class Search(Settings):
     quality: Literal["shape", "pair_trends", "alpha_precision", "beta_recall"] = "pair_trends"
     trials: PositiveInt = 20
     confirmations: PositiveInt = 3
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> Self:
+        if self.trials + self.confirmations > MAX_STUDY_CELLS:
+            raise ValueError(f"the trials and confirmations come to more than {MAX_STUDY_CELLS:,} cells")
+        return self
 
 
 class Design(Settings):
@@ -168,17 +175,24 @@ class Study:
         """Return a cell for each dataset, combination of levels and seed."""
         factors = self.factors
         seeds = self.seeds
-        # The list is cut short, since a full factorial could exhaust memory before it was refused.
-        combinations = list(itertools.islice(self._combinations(factors), MAX_STUDY_CELLS + 1))
-        if len(combinations) * len(self.datasets) * len(seeds) > MAX_STUDY_CELLS:
+        if self._count_combinations(factors) * len(self.datasets) * len(seeds) > MAX_STUDY_CELLS:
             raise InputError(
                 f"the study has more than {MAX_STUDY_CELLS:,} cells. Drop levels, or vary one factor at a time."
             )
         cells = []
-        for dataset, levels, seed in itertools.product(self.datasets, combinations, seeds):
+        for dataset, levels, seed in itertools.product(self.datasets, self._combinations(factors), seeds):
             changes = [factors[factor].get(level, {}) for factor, level in levels.items()]
             cells.append(self.cell(dataset, seed, levels, changes))
         return cells
+
+    def _count_combinations(self, factors: dict[str, dict[str, Changes]]) -> int:
+        """Count the combinations without listing them, which could exhaust memory. Past the limit it may stop short."""
+        if self.design.design == "factorial":
+            return math.prod(map(len, factors.values()))
+        at_least = 1 + sum(len(levels) - 1 for levels in factors.values())
+        if at_least > MAX_STUDY_CELLS:
+            return at_least
+        return at_least + sum(self._unchanged_level(levels) not in levels for levels in factors.values())
 
     def _combinations(self, factors: dict[str, dict[str, Changes]]) -> Iterator[dict[str, str]]:
         """Yield each combination that the design calls for, as a level for each factor."""

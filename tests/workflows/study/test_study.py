@@ -83,6 +83,8 @@ def test_designs():
         ({"factors": {"targets.row": [1]}}, "Did you mean 'rows'"),
         ({"factors": {"targets.rows": []}}, "no levels"),
         ({"factors": {"seed": list(range(200)), "targets.rows": list(range(8, 108))}}, "more than 10,000 cells"),
+        ({"design": "one_at_a_time", "factors": {"seed": list(range(10_001))}}, "more than 10,000 cells"),
+        ({"search": {"space": {"targets.rows": [8]}, "trials": 10**9}}, "more than 10,000 cells"),
         ({"search": {"space": {"targets.rows": [8]}}}, "needs a budget"),
         ({"folder": "/nowhere"}, "has no files"),
     ],
