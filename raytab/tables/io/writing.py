@@ -1,6 +1,7 @@
 """Writing a table in the format that its file name asks for."""
 
 import io
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +10,10 @@ import pandas as pd
 from raytab.support.errors import InputError
 from raytab.support.files import write_private
 from raytab.tables.io.cells import FORMULA_START, PLAIN_NUMBER
+
+_NOT_IN_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+_SHEET_ROWS = 2**20 - 1  # below the header
+_SHEET_CELL_LENGTH = 32_767
 
 
 def table_writer(path: Path) -> Callable[[pd.DataFrame], None]:
@@ -21,7 +26,7 @@ def table_writer(path: Path) -> Callable[[pd.DataFrame], None]:
         ".tsv": lambda frame: _delimited(frame, "\t"),
         ".parquet": lambda frame: frame.to_parquet(index=False),
         ".json": lambda frame: frame.to_json(orient="records", date_format="iso", double_precision=15).encode(),
-        ".xlsx": _workbook,
+        ".xlsx": lambda frame: _workbook(frame, path),
     }
     if path.suffix.lower() not in encoders or path.is_dir():
         raise InputError(f"{path} must be a file whose name ends in one of {', '.join(encoders)}")
@@ -41,7 +46,10 @@ def _escape_formulas(text: pd.Series) -> pd.Series:
     return text.mask(risky, "'" + text)
 
 
-def _workbook(frame: pd.DataFrame) -> bytes:
+def _workbook(frame: pd.DataFrame, path: Path) -> bytes:
+    problem = _unfit_for_a_sheet(frame)
+    if problem:
+        raise InputError(f"cannot write {path}: {problem}, which a workbook cannot hold. Write .csv or .parquet.")
     content = io.BytesIO()
     with pd.ExcelWriter(content, engine="openpyxl") as writer:
         frame.to_excel(writer, index=False)
@@ -50,3 +58,23 @@ def _workbook(frame: pd.DataFrame) -> bytes:
                 if cell.data_type == "f":  # openpyxl takes any text that starts with = for a formula
                     cell.data_type = "s"
     return content.getvalue()
+
+
+def _unfit_for_a_sheet(frame: pd.DataFrame) -> str | None:
+    """Return what in `frame` a workbook would refuse or cut short, if anything. The answer never quotes a cell."""
+    if len(frame) > _SHEET_ROWS:
+        return f"the table has more than {_SHEET_ROWS:,} rows"
+    for position, (name, column) in enumerate(frame.items(), 1):
+        if re.search(_NOT_IN_XML, str(name)):
+            return f"the name of column {position} has a control character"
+        if column.dtype.kind != "O":
+            continue
+        text = column.astype("str")
+        problems = {
+            "a control character": text.str.contains(_NOT_IN_XML),
+            f"more than {_SHEET_CELL_LENGTH:,} characters": text.str.len() > _SHEET_CELL_LENGTH,
+        }
+        for problem, rows in problems.items():
+            if rows.any():
+                return f"column '{name}', row {rows.argmax() + 1} has {problem}"
+    return None
