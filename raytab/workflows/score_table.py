@@ -40,13 +40,14 @@ def score_table(
 def _all_rows(target: Target, synthetic: Table, except_column: str | None) -> pd.DataFrame:
     sides = (target.members, target.non_members)
     real = Table.concat([side.table for side in sides])
+    real_keys, released_keys = (RowKeys(table).without(except_column) for table in (real, synthetic))
     return pd.DataFrame(
         {
             "target": target.name,
             "member": np.arange(len(real)) < len(target.members),
             "row": np.concatenate([side.places for side in sides]) + 1,
             "rare": rare_rows(real),
-            "copied": np.isin(*(RowKeys(table).without(except_column) for table in (real, synthetic))),
+            "copied": np.isin(real_keys, released_keys),
         }
     )
 
