@@ -1,4 +1,4 @@
-"""Time and peak memory of `read_tables` on a CSV file of made-up patients, and the part that is spent on parsing.
+"""Time and peak memory of `read_tables` on a CSV file of made-up patients.
 
 python benchmarks/read_csv.py [--beside CHECKOUT] [--rows ROWS] [STYLE ...]
 
@@ -42,24 +42,14 @@ def write_patients(path: Path, rows: int, style: str) -> None:
 
 
 def measure(path: str) -> None:
-    """Read the file once, and print the seconds in all and in `read_frame`, the peak GiB and the table's digest."""
-    from raytab.tables.io import reconcile
+    """Read the file once, and print the seconds, the peak GiB and the table's digest."""
+    from raytab.tables import read_tables
 
-    read_frame = reconcile.read_frame
-    parsing = []
-
-    def timed(*arguments: object) -> pd.DataFrame:
-        start = time.perf_counter()
-        frame = read_frame(*arguments)
-        parsing.append(time.perf_counter() - start)
-        return frame
-
-    reconcile.read_frame = timed
     start = time.perf_counter()
-    table = reconcile.read_tables({"train": path}).tables["train"]
+    table = read_tables({"train": path}).tables["train"]
     took = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(json.dumps([took, sum(parsing), peak, table.digest]))
+    print(json.dumps([took, peak, table.digest]))
 
 
 def measured_in(checkout: Path, path: Path) -> list:
@@ -78,12 +68,8 @@ def main(styles: list[str], rows: int, beside: str | None) -> None:
             writer.join()
             rounds = [[measured_in(checkout, path) for checkout in checkouts.values()] for _ in range(3)]
         for name, runs in zip(checkouts, zip(*rounds, strict=True), strict=True):
-            took, parsing, peak, digest = min(runs)
-            print(
-                f"{style}, {name}: {took:.2f} s ({parsing:.2f} s parsing, {took - parsing:.2f} s interpreting), "
-                f"{peak:.2f} GiB, digest {digest[:8]}",
-                flush=True,
-            )
+            took, peak, digest = min(runs)
+            print(f"{style}, {name}: {took:.2f} s, {peak:.2f} GiB, digest {digest[:8]}", flush=True)
 
 
 if __name__ == "__main__":
