@@ -9,7 +9,7 @@ from raytab import api
 from raytab.cli.commands import app
 from raytab.support.settings import read_yaml
 from raytab.workflows.run import population
-from raytab.workflows.study import protocol
+from raytab.workflows.study import grid
 from tests.samples import patients
 
 JOBS = Path(__file__).parents[1] / "jobs"
@@ -46,7 +46,7 @@ def read_each_table_once():
         return cache.get(key) or cache.setdefault(key, read(settings, data))
 
     with pytest.MonkeyPatch.context() as patch:
-        for module in (api, population, protocol):
+        for module in (api, population, grid):
             patch.setattr(module, "read_population", cached)
         yield
 

@@ -26,7 +26,7 @@ COMMAND = [sys.executable, "-m", "raytab"]
 def raytab(tmp_path, monkeypatch, capsys):
     """Runs the command in this process, among some tables, and returns its status and output."""
     monkeypatch.chdir(tmp_path)
-    for seed, name in enumerate(["train", "holdout", "fresh"]):
+    for seed, name in enumerate(["train", "holdout", "fresh"], start=1):
         patients(300, seed).to_csv(f"{name}.csv", index=False)
 
     def run(arguments):

@@ -56,6 +56,13 @@ def infer_kind(name: str, real: Sequence[Cells]) -> Kind:
     return "id" if filled.nunique() > 0.9 * max(len(filled), 20) else "category"
 
 
+def are_compact_dates(real: Sequence[Cells], others: Sequence[Cells]) -> bool:
+    """Say whether real integers such as 20240131 are dates, which only another table's spelling can show."""
+    if not any(cells.looks_like_date.sum() > 0.9 * cells.present.sum() for cells in others):
+        return False
+    return all(cells.matching(r"[12]\d{7}(?:\.0)?")[cells.present].all() for cells in real)
+
+
 def holds_durations(cells: Cells) -> bool:
     """Say whether nearly all the present cells are durations or times of day."""
     return np.count_nonzero(~np.isnan(cells.durations)) > 0.9 * cells.present.sum()

@@ -34,7 +34,7 @@ def audit_files(*sources, **data):
 
 
 def assert_harmless(result):
-    assert result.verdict.status != "fail" and not result.doubts
+    assert result.verdict != "fail" and not result.doubts
 
 
 def test_a_copy_of_sas_dates_fails(tmp_path):
@@ -44,13 +44,13 @@ def test_a_copy_of_sas_dates_fails(tmp_path):
         rows.assign(**{name: rows[name].dt.strftime(pattern).str.upper() for name, pattern in formats.items()})
         for rows in (train, holdout)
     ]
-    assert audit_files(*saved(tmp_path, [*real, train])).verdict.status == "fail"
+    assert audit_files(*saved(tmp_path, [*real, train])).verdict == "fail"
 
 
 def test_a_copy_with_durations_in_seconds_fails(tmp_path):
     train, holdout, _ = tables("stay")
     release = train.assign(stay=train["stay"].dt.total_seconds())
-    assert audit_files(*saved(tmp_path, [train, holdout, release], "parquet")).verdict.status == "fail"
+    assert audit_files(*saved(tmp_path, [train, holdout, release], "parquet")).verdict == "fail"
 
 
 def test_durations_of_whole_days_are_numbers(tmp_path):
@@ -62,7 +62,7 @@ def test_durations_of_whole_days_are_numbers(tmp_path):
 def test_a_copy_of_numbers_with_a_typographic_minus_fails(tmp_path):
     train, holdout, _ = tables(change=EVERYONE["weight change"])
     real = [rows.assign(change=rows["change"].astype(str).str.replace("-", "\u2212")) for rows in (train, holdout)]
-    assert audit_files(*saved(tmp_path, [*real, train])).verdict.status == "fail"
+    assert audit_files(*saved(tmp_path, [*real, train])).verdict == "fail"
 
 
 def test_values_below_a_detection_limit_are_numbers(tmp_path):
@@ -75,7 +75,7 @@ def test_r_row_names_do_not_hide_copies(tmp_path):
     names = np.random.default_rng(0).permutation(5000) + 1
     frames = [train.set_axis(names[:400]), holdout.set_axis(names[400:800]), train.set_axis(range(1, 401))]
     result = audit_files(*saved(tmp_path, frames, index=True))
-    assert result.verdict.status != "pass" and result.copies.train_rows == 400
+    assert result.verdict != "pass" and result.copies.train_rows == 400
 
 
 def test_dotted_uids_are_ids(tmp_path):
@@ -90,7 +90,7 @@ def test_ids_held_as_bytes_are_found_in_a_release(tmp_path):
     train, holdout, fresh = tables("crp", subject_id=ids)
     real = [rows.assign(subject_id=rows["subject_id"].str.encode("ascii")) for rows in (train, holdout)]
     result = audit_files(*saved(tmp_path, [*real, fresh.assign(subject_id=train["subject_id"])], "parquet"))
-    assert result.verdict.status != "pass" and "reused_identifiers" in [doubt.code for doubt in result.doubts]
+    assert result.verdict != "pass" and "reused_identifiers" in [doubt.code for doubt in result.doubts]
 
 
 def test_a_lost_time_zone_does_not_hide_copies(tmp_path):
@@ -98,7 +98,7 @@ def test_a_lost_time_zone_does_not_hide_copies(tmp_path):
     release = pd.concat([train[:20], fresh[20:]])
     release["seen"] = release["seen"].dt.tz_localize(None)
     result = audit_files(*saved(tmp_path, [train, holdout, release], "parquet"))
-    assert result.verdict.status != "pass" and result.copies.train_rows == 20
+    assert result.verdict != "pass" and result.copies.train_rows == 20
     assert result.copies.except_column is None
 
 
@@ -115,7 +115,7 @@ def test_true_and_false_are_the_real_tables_ones_and_zeros(tmp_path):
 
 
 def test_a_generators_rare_marker_is_a_warning(tmp_path):
-    train, holdout, fresh = tables("crp", children=EVERYONE["age"] % 5)
+    train, holdout, fresh = tables("crp", children=np.random.default_rng(0).poisson(1.5, 1200))
     fresh["children"] = fresh["children"].astype(str).mask(fresh.index < 4, "_RARE_")
     result = audit_files(*saved(tmp_path, [train, holdout, fresh]))
     assert any("4 cells of 'children'" in warning for warning in result.warnings)
@@ -127,7 +127,7 @@ def test_a_decimal_comma_is_not_forced_on_a_release_with_points(tmp_path):
     real = saved(tmp_path, [train, holdout], sep=";", decimal=",", float_format="%.3f")
     train.to_csv(tmp_path / "release.csv", index=False, float_format="%.3f")
     result = audit_files(*real, tmp_path / "release.csv", decimal=",")
-    assert result.verdict.status == "fail" and result.copies.except_column is None
+    assert result.verdict == "fail" and result.copies.except_column is None
 
 
 def test_an_encoding_is_not_forced_on_a_release_in_utf8(tmp_path):
@@ -149,10 +149,10 @@ def test_a_sheets_name_is_not_forced_on_a_release_with_one_sheet(tmp_path):
 
 @pytest.mark.parametrize("pattern", ["", "*/*.parquet"])
 def test_a_copy_in_partitioned_parquet_fails(tmp_path, pattern):
-    train, holdout, _ = tables(clinic=[f"C{number}" for number in np.random.default_rng(0).integers(0, 60, 1200)])
+    train, holdout, _ = tables(clinic=[f"C{number}" for number in np.random.default_rng(0).integers(0, 200, 1200)])
     folders = saved(tmp_path, [train, holdout, train], "parquet", partition_cols=["clinic"], index=False)
     result = audit_files(*(folder / pattern for folder in folders))
-    assert result.verdict.status == "fail" and result.columns["clinic"] == "category"
+    assert result.verdict == "fail" and result.columns["clinic"] == "category"
 
 
 def test_stata_files_are_audited(tmp_path):
@@ -179,7 +179,7 @@ def test_columns_respelt_at_random_never_pass_a_copy_or_fail_fresh_rows(tmp_path
     def verdict(rows):
         release = rows.sample(frac=1, random_state=seed, ignore_index=True)
         release = release.assign(**{name: change(release[name]) for name, change in changes.items()})
-        return audit_files(*saved(tmp_path, [train, holdout, release])).verdict.status
+        return audit_files(*saved(tmp_path, [train, holdout, release])).verdict
 
     assert verdict(train) == "fail"
     assert verdict(fresh) != "fail"
@@ -190,7 +190,7 @@ def test_a_column_that_is_not_understood_stops_a_pass_and_names_the_option():
     release = train.assign(born=EVERYONE["born"][:400].dt.strftime("day %j of %Y")).sample(frac=1, random_state=0)
     result = audit_files(train, holdout, release)
     doubt = next(doubt for doubt in result.doubts if doubt.code == "recoded_column")
-    assert result.verdict.status != "pass" and "--date-format 'born=FORMAT'" in doubt.message
+    assert result.verdict != "pass" and "--date-format 'born=FORMAT'" in doubt.message
 
 
 @pytest.mark.parametrize("name", ["age", "born", "crp"])
@@ -217,5 +217,5 @@ def test_coarser_and_narrower_diabetes(data, tmp_path, source, status):
     rows = rows.drop_duplicates("patient_nbr").sample(4000, random_state=0)
     parts = [rows[:1000], rows[1000:3000], rows[3000:]]
     result = audit_files(*saved(tmp_path, [*parts[:2], coarse_diabetes(parts[source])]), preset="diabetes")
-    assert result.verdict.status == status
+    assert result.verdict == status
     assert set(result.forms) == {"age", "diag_1", "diag_2", "diag_3", "weight", "payer_code", "medical_specialty"}
