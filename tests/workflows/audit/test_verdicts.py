@@ -31,9 +31,10 @@ def test_duplicates_elsewhere_do_not_hide_copies_of_rare_rows():
     assert not honest.copies.excess
 
 
-def test_duplicates_do_not_hide_copies_of_adult_rows(data):
+@pytest.mark.parametrize("seed", [2, 3])
+def test_duplicates_do_not_hide_copies_of_adult_rows(data, seed):
     rows = pd.read_csv(data / "tables/adult.data", header=None, skipinitialspace=True).drop(columns=2)
-    rows = rows.sample(frac=1, random_state=0).rename(columns="column {}".format)
+    rows = rows.sample(frac=1, random_state=seed).rename(columns="column {}".format)
     train, holdout, fresh = rows[:10_000], rows[10_000:20_000], rows[20_000:30_000]
     unique = train[~rows.duplicated(keep=False)[:10_000]][:80]
     settings = {"attacks": ["dcr"], "max_rows": 1000}
