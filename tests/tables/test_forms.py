@@ -141,3 +141,37 @@ def test_names_that_r_has_changed_still_match():
     train = TRAIN[["weight change", "age"]].set_axis(["weight (kg)", "2nd age"], axis=1)
     found = read(train, train.set_axis(["weight..kg.", "X2nd.age"], axis=1))
     assert is_copy(found) and not found.absent
+
+
+@pytest.mark.parametrize(
+    ("labels", "middles"),
+    [
+        (["$0-$9,999", "$10,000-$29,999"], [4999.5, 19999.5]),
+        (["0k-10k", "10k-30k"], [5000, 20000]),
+        (["1 day", "2-30000 days"], [1, 15001]),
+    ],
+)
+def test_bands_with_a_currency_or_a_unit(labels, middles):
+    train = pd.DataFrame({"x": [1, 12_000, 1, 25_000] * 5})
+    found = read(train, pd.DataFrame({"x": labels * 10}))
+    assert is_copy(found) and found.tables["train"].values[:2, 0].tolist() == middles
+
+
+@pytest.mark.parametrize("released", [TRAIN["age"] // 10, TRAIN["age"] % 3 * 4 + 40, TRAIN["age"] // 2 * 2])
+def test_codes_a_collapsed_column_and_fine_rounding_are_not_steps(released):
+    assert not read(TRAIN[["age"]], released.to_frame()).forms
+
+
+def test_financial_years_are_not_taken_for_months():
+    with pytest.raises(InputError, match="financial years"):
+        read(TRAIN[["born"]], pd.DataFrame({"born": ["2009-10", "2010-11"] * 9}))
+
+
+def test_the_special_missing_values_of_stata_and_sas():
+    train = pd.DataFrame({"x": [".a", ".b", ".Z", *map(str, range(9))]})
+    assert np.array_equal(read(train, train).tables["train"].values[:, 0], [np.nan] * 3 + [*range(9)], equal_nan=True)
+
+
+def test_a_real_number_with_a_decimal_comma_is_no_band():
+    train = pd.DataFrame({"x": ["1,9", "2,5", "3,8", "7,25"] * 5})
+    assert is_copy(read(train, pd.DataFrame({"x": ["0-4", "0-4", "0-4", "5-9"] * 5})))

@@ -6,16 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from raytab.tables.forms.base import POOLED_LABEL, Form
+from raytab.tables.forms.base import POOLED_LABEL, Form, misfit
 from raytab.tables.io.cells import Cells
+from raytab.tables.io.kinds import FEW_VALUES
 from raytab.tables.io.numbers import DASHES
 from raytab.tables.table import Kind
 
-_NUMBER = r"-?(?:\d+(?:\.\d+)?|inf)"
+_NUMBER = r"-?(?:\d+(?:\.\d+)?(?:e[-+]\d+)?|inf)"
 _LOW, _HIGH = f"(?P<low>{_NUMBER})", f"(?P<high>{_NUMBER})"
 # Each spelling, with whether it includes its lower and its upper end. None leaves that to brackets or neighbours.
 _SPELLINGS = [
-    (rf"(?P<open>[\[(])? ?{_LOW} ?(?:-|to|,|;|\.\.|_) ?(?P<under><)? ?{_HIGH} ?(?P<close>[\])])?", None, None),
+    (rf"(?P<open>[\[(\]])? *{_LOW} ?(?:-|to|,|;|\.\.|_) *(?P<under><)? ?{_HIGH} ?(?P<close>[\])\[])?", None, None),
+    (rf"{_LOW} ?(?:<=|≤) ?[a-z_]+ ?< ?{_HIGH}", True, False),
+    (rf"{_LOW} ?< ?[a-z_]+ ?(?:<=|≤) ?{_HIGH}", False, True),
     (rf"(?:>=|≥) ?{_LOW}", True, False),
     (rf"{_LOW} ?(?:\+|(?:and|or) (?:over|above|more|older|up))", True, False),
     (rf"(?:>|over|above|more than) ?{_LOW}", False, False),
@@ -23,6 +26,9 @@ _SPELLINGS = [
     (rf"{_HIGH} (?:and|or) (?:under|below|less|younger)", False, True),
     (rf"(?:<|under|below|less than) ?{_HIGH}", False, False),
 ]
+# What may surround a band: its place in the order ("3: 60-69"), Eurostat's Y, a currency or a unit.
+_TRIMMINGS = r"^\w{1,2}[:.)] (?=\S*\d)|^aged? |^y(?=\d)|[$€£¥] ?| ?(?:(?:years?|yrs?|y|days?|kg|cm)\b(?: old)?|%)"
+_NO_BAND = r"-?[\d.,]+"  # 1,5 has a decimal comma
 _MOST_BANDS = 1000
 
 
@@ -38,8 +44,11 @@ class Band:
     @classmethod
     def parse(cls, label: str) -> "Band | None":
         """Return the band that a label spells, or None."""
-        text = re.sub(r"^aged? | ?(?:years?|yrs?|y)\b(?: old)?", "", re.sub(DASHES, "-", label.lower()))
-        text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text) if text[:1] not in "[(" else text
+        text = re.sub(_TRIMMINGS, "", re.sub(DASHES, "-", label.lower()))
+        text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text) if text[:1] not in "[(]" else text
+        text = re.sub(r"(\d+(?:\.\d+)?)k\b", r"\1e+3", text)
+        if text != label and re.fullmatch(_NUMBER, text):  # "1 day" beside "2-3 days"
+            return cls(float(text), float(text), True, True)
         text = re.sub(r"^(\d*0)'?s$", lambda decade: f"{decade[1]}-{int(decade[1]) + 9}", text)
         for pattern, includes_low, includes_high in _SPELLINGS:
             if found := re.fullmatch(pattern, text):
@@ -80,16 +89,18 @@ class Bands(Form):
         """Return the bands of the release, or None unless it has some that the real column lacks, and no other text."""
         if release.plain is not None:
             return None
-        text = release.text[release.present & ~release.matching(r"-?[\d.,]+")].drop_duplicates()
+        text = release.text[release.present & ~release.matching(_NO_BAND)].drop_duplicates()
         pooled = text.str.fullmatch(POOLED_LABEL)
         if len(text) > _MOST_BANDS or text[~pooled].isin(pd.concat([cells.spellings for cells in real])).all():
             return None
         bands = {label: band for label in text[~pooled] if (band := Band.parse(label))}
-        if len(bands) < (~pooled).sum():
+        if not bands and not (real[0].numbers < 0).any():  # otherwise 5- is a negative number
+            bands = _from_lower_ends(text)
+        if len(bands) < (~pooled).sum() or all(band.low == band.high for band in bands.values()):
             return None
         ways = [cls(bands, bool(pooled.any()), side) for side in ([closed] if closed else ["left", "right"])]
         # "60-70" beside "70-80" does not say where 70 goes. The way that fits the release's counts is taken.
-        best = min(ways, key=lambda way: way._misfit(real[0], release))
+        best = min(ways, key=lambda way: misfit(way, real[0], release))
         return best if ways[0]._settled() != ways[-1]._settled() or closed else replace(best, closed=None)
 
     @property
@@ -129,11 +140,14 @@ class Bands(Form):
             settled.append((decided, band.value))
         return settled
 
-    def _misfit(self, real: Cells, release: Cells) -> float:
-        ours, theirs = (
-            cells.series.value_counts(normalize=True) for cells in (self.of_real(real), self.of_release(release))
-        )
-        return float(ours.sub(theirs, fill_value=0).abs().sum())
+
+def _from_lower_ends(labels: pd.Series) -> dict[str, Band]:
+    """Return the bands if the labels are as Stata's `egen cut` writes them: 50-, 60- and so on, each up to the next."""
+    if len(labels) > FEW_VALUES or not labels.str.fullmatch(r"\d+(?:\.\d+)?-").all():
+        return {}
+    lows = labels.str[:-1].astype(float).set_axis(labels).sort_values()
+    highs = lows.shift(-1, fill_value=np.inf)
+    return {label: Band(low, highs[label], True, False) for label, low in lows.items()}
 
 
 def real_numbers(cells: Cells) -> np.ndarray:
@@ -143,4 +157,4 @@ def real_numbers(cells: Cells) -> np.ndarray:
     middles = np.array([band.value if (band := Band.parse(label)) else np.nan for label in cells.spellings])[
         cells.codes
     ]
-    return np.where(np.isnan(middles), cells.numbers, middles)
+    return np.where(np.isnan(middles) | cells.matching(_NO_BAND), cells.numbers, middles)

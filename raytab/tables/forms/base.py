@@ -28,3 +28,11 @@ class Form(ABC):
     def of_release(self, cells: Cells) -> Cells:
         """Return the release's column, spelt as `of_real` spells it."""
         return self.of_real(cells)
+
+
+def misfit(form: Form, real: Cells, release: Cells) -> float:
+    """Return how far the shares of the release's values are from those of the real column, once both are in `form`."""
+    ours, theirs = (
+        cells.series.value_counts(normalize=True) for cells in (form.of_real(real), form.of_release(release))
+    )
+    return float(ours.sub(theirs, fill_value=0).abs().sum())

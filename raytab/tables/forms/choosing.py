@@ -11,6 +11,7 @@ from raytab.tables.forms.bands import Bands, real_numbers
 from raytab.tables.forms.base import Form
 from raytab.tables.forms.codes import Groups, OneMissingLabel, Pooled, Prefix
 from raytab.tables.forms.periods import PERIODS, Period
+from raytab.tables.forms.steps import Steps
 from raytab.tables.io.cells import Cells
 from raytab.tables.table import SECONDS, Kind
 
@@ -49,7 +50,12 @@ def in_release_form(column: Formed, declared: Declared | None) -> Formed:
     first = _recognised(Formed(column.kind, column.real, column.releases[:1]))
     if len(column.releases) == 1:
         return first
-    if len({tuple(re.sub(r"\d+ bands", "", form) for form in forms) for forms in (*each, first.applied)}) > 1:
+    if (
+        len(
+            {tuple(re.sub(r"\d+ bands|rounded half.*", "", form) for form in forms) for forms in (*each, first.applied)}
+        )
+        > 1
+    ):
         # The real tables can take one form only, and the coarser would hide what the finer release reveals.
         raise column.releases[0].error("the releases give this column in different forms. Audit them one at a time.")
     return _recognised(column)
@@ -58,7 +64,7 @@ def in_release_form(column: Formed, declared: Declared | None) -> Formed:
 def _recognised(column: Formed) -> Formed:
     real, release = column.real, column.release
     if column.kind in SECONDS:
-        if _are_years(release):
+        if _are_years(release) or _are_steps_of_years(column):
             return _recognised(_as_years(column))
         return column.under(Period.recognise(real, release))
     if column.kind == "boolean":
@@ -67,8 +73,8 @@ def _recognised(column: Formed) -> Formed:
     bands = Bands.recognise(real, release)
     if bands and (numeric or np.mean(~np.isnan(real_numbers(real[0]))[real[0].present]) > 0.5):
         return column.under(bands)
-    if numeric and release.plain is not None:
-        return column
+    if numeric and not np.isnan(release.numbers[release.present]).any():
+        return column.under(Steps.recognise(real, release))
     column = column.under(Prefix.recognise(real, release, masked_only=numeric))
     if column.kind != "category":
         return column
@@ -102,8 +108,15 @@ def _declared(column: Formed, declared: Declared) -> Formed:
 
 
 def _are_years(release: Cells) -> bool:
-    """Say whether a release gives a column of dates as bands of years, such as 1960-1964."""
-    return bool(release.plain is None and release.matching(r"\W?[12]\d{3}(?:\D{1,4}[12]\d{3}\W?|'?s)").any())
+    """Say whether a release gives a column of dates as bands of years, such as 1960-1964 or <1935."""
+    band = r"\W?[12]\d{3}(?:\D{1,4}[12]\d{3}\W?|'?s|\+)|[<>≤≥]=? ?[12]\d{3}"
+    return bool(release.plain is None and release.matching(band).any())
+
+
+def _are_steps_of_years(column: Formed) -> bool:
+    """Say whether a release gives a column of dates as every few years, such as 1960 for the whole decade."""
+    release = column.release
+    return release.plain is not None and Steps.recognise(_as_years(column).real, release) is not None
 
 
 def _as_years(column: Formed) -> Formed:

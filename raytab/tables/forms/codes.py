@@ -11,7 +11,7 @@ from raytab.tables.io.encoding import fold
 from raytab.tables.io.spellings import meaning, relabel
 from raytab.tables.table import Kind
 
-_MASK = r"^(.*?[^\W_xX])[.\- ]?(?:[*#]+|[xX]{2,}|\.[xX])$"  # as in 021**, 021xx and 250.x
+_MASK = r"^(.*?[^\W_xX])[.\- ]?(?:[*#]+|[xX]{2,}|\.[-xX])$"  # as in 021**, 021xx, 250.x and E11.-
 
 
 class _OfLabels(Form):

@@ -13,9 +13,14 @@ from raytab.tables.table import SECONDS, Kind
 # Each period's code in pandas, longest first. A week's code is completed by the day that ends it.
 PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D", "hour": "h", "minute": "min"}
 _WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+_MASK = r"(?:[xX]{2}|\*\*|00|UNK?)"  # in place of a day or a month
+_ISO_WEEK = r"([12]\d{3})-?W(\d\d)"
 # Spellings of a period, each with a replacement that is a date within it.
 _SPELLINGS = [
     ("year", r"^([12]\d{3})$", r"\1-01-01"),
+    ("year", rf"^(?:([12]\d{{3}})[-/.]{_MASK}[-/.]{_MASK}|{_MASK}[-/.]{_MASK}[-/.]([12]\d{{3}}))$", r"\1\2-01-01"),
+    ("month", rf"^([12]\d{{3}})[-/.](0[1-9]|1[0-2])[-/.]{_MASK}$", r"\1-\2-01"),
+    ("month", rf"^(?:{_MASK}[-/.](\d\d)|(\d\d)[-/.]{_MASK})[-/.]([12]\d{{3}})$", r"\3-\1\2-01"),
     ("month", r"^([12]\d{3})[-/.mM]?(0[1-9]|1[0-2])$", r"\1-\2-01"),
     ("month", r"^([12]\d{3})[-/mM](\d)$", r"\1-0\2-01"),
     ("month", r"^(0?[1-9]|1[0-2])[-/.]([12]\d{3})$", r"\2-\1-01"),
@@ -91,7 +96,18 @@ def _times(cells: Cells) -> pd.Series:
 def _as_dates(cells: Cells) -> tuple[Cells, str | None]:
     """If every present cell spells the same kind of period, return them as dates with that kind. Otherwise, no kind."""
     text = cells.distinct_labels
+    if _are_financial_years(text[text != ""]):
+        raise cells.error(
+            "financial years such as 2010-11 do not say in which month they start. Write the real tables' dates in "
+            f"the same way, and pass --type '{cells.series.name}=category'."
+        )
     units = set()
+    if text.str.fullmatch(_ISO_WEEK).any():
+        units.add("week")
+        mondays = pd.to_datetime(
+            text.str.replace(f"^{_ISO_WEEK}$", r"\1 \2 1", regex=True), format="%G %V %u", errors="coerce"
+        )
+        text = mondays.astype("str").fillna(text)
     for unit, pattern, replacement in _SPELLINGS:
         if text.str.fullmatch(pattern).any():
             units.add(unit)
@@ -100,3 +116,10 @@ def _as_dates(cells: Cells) -> tuple[Cells, str | None]:
     if cells.date_format or len(units) != 1 or not respelt[cells.present].all():
         return cells, None
     return cells.holding(text.iloc[cells.codes].reset_index(drop=True)), units.pop()
+
+
+def _are_financial_years(labels: pd.Series) -> bool:
+    """Say whether there are several labels such as 2010-11, each of which ends in its next year, and so is no month."""
+    if len(labels) < 2 or not labels.str.fullmatch(r"[12]\d{3}[-/]\d\d").all():
+        return False
+    return bool(((labels.str[:4].astype(int) + 1) % 100 == labels.str[5:].astype(int)).all())

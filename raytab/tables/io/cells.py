@@ -14,6 +14,7 @@ from raytab.tables.io.numbers import PLAIN_NUMBER, parse_durations, parse_number
 FORMULA_START = r"[-+=@]."  # a spreadsheet would run a cell that starts like this
 # These mean "missing" among numbers and dates only. Among labels, `None` and `NA` are labels.
 MISSING = ["", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "-", ".", "\\n"]
+_SPECIAL_MISSING = r"\.[a-z_]"  # Stata's and SAS's .a to .z
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Cells:
     @cached_property
     def spellings(self) -> pd.Series:
         """The distinct cells as stripped text, with full-width digits, no-break spaces and the like made plain."""
-        return self._normalized("NFKC")
+        return _normalized(self._factorized[1], "NFKC")
 
     @property
     def text(self) -> pd.Series:
@@ -96,13 +97,18 @@ class Cells:
         return parse_durations(self.spellings)[self.codes]
 
     @cached_property
+    def date_spellings(self) -> pd.Series:
+        """The distinct cells, with any dates in one of the common spellings."""
+        return dates.respelt(self.spellings)
+
+    @cached_property
     def looks_like_date(self) -> np.ndarray:
         """A mask of the cells that are spelt like a date, with or without a time."""
         if self.date_format:
             return ~np.isnan(self.seconds)
         if self.plain is not None:
             return np.zeros(len(self.series), dtype=bool)
-        return self.matching(dates.DATE)
+        return self.date_spellings.str.fullmatch(dates.DATE).to_numpy()[self.codes]
 
     @cached_property
     def seconds(self) -> np.ndarray:
@@ -112,22 +118,19 @@ class Cells:
         if date_format := self.date_format or ("%Y%m%d" if text.str.fullmatch(r"[12]\d{7}").any() else None):
             seconds = dates.parse_declared(text, parse_numbers(text, self.decimal), date_format, self.last_year)
         rest = np.isnan(seconds)  # a declared format need not suit every table
-        seconds[rest] = dates.parse_dates(text[rest], self._day_first(text[rest]), self.last_year)
+        text = self.date_spellings[rest]
+        seconds[rest] = dates.parse_dates(text, self._day_first(text), self.last_year)
         return seconds[self.codes]
 
     @cached_property
     def distinct_labels(self) -> pd.Series:
         """The distinct cells as labels. 1 and 1.0 are the same label, and a missing value is the empty one."""
-        # `writing.py` puts an apostrophe before whatever a spreadsheet would run.
-        text = self._normalized("NFC").str.replace(rf"^'({FORMULA_START})", r"\1", regex=True)
-        if self.decimal == ",":
-            text = text.str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
-        return text.str.replace(r"^(-?\d+)\.0*$", r"\1", regex=True)
+        return self._as_labels(self._factorized[1])
 
     @cached_property
     def labels(self) -> pd.Series:
-        """Every cell's label."""
-        return self.distinct_labels.iloc[self.codes].reset_index(drop=True).rename(self.series.name)
+        """Every cell's label. This serves columns of IDs, where finding the distinct cells first would save nothing."""
+        return self._as_labels(self.series.astype("str").fillna("")).reset_index(drop=True)
 
     @cached_property
     def label_counts(self) -> pd.Series:
@@ -142,13 +145,18 @@ class Cells:
 
     @cached_property
     def _present_spellings(self) -> np.ndarray:
-        return ~self.spellings.str.lower().isin(MISSING).to_numpy()
+        text = self.spellings.str.lower()
+        return ~(text.isin(MISSING) | text.str.fullmatch(_SPECIAL_MISSING)).to_numpy()
 
-    def _normalized(self, form: str) -> pd.Series:
-        text = self._factorized[1]
-        if not text.str.isascii().all():
-            text = text.str.normalize(form)
-        return text.str.strip(" \t\r\n\0\xa0")
+    def _as_labels(self, text: pd.Series) -> pd.Series:
+        text = _normalized(text, "NFC")
+        if text.str.startswith("'").any():  # `writing.py` puts an apostrophe before whatever a spreadsheet would run
+            text = text.str.replace(rf"^'({FORMULA_START})", r"\1", regex=True)
+        if self.decimal == ",":
+            text = text.str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
+        if text.str.contains(".", regex=False).any():
+            text = text.str.replace(r"^(-?\d+)\.0*$", r"\1", regex=True)
+        return text
 
     def _day_first(self, text: pd.Series) -> bool:
         """Return whether these dates put the day first. A part above 12 settles it, and otherwise the user must."""
@@ -162,6 +170,12 @@ class Cells:
         if self.day_first is None:
             raise self.error("the dates could be day first or month first. Pass --day-first or --month-first.")
         return self.day_first
+
+
+def _normalized(text: pd.Series, form: str) -> pd.Series:
+    if not text.str.isascii().all():
+        text = text.str.normalize(form)
+    return text.str.strip(" \t\r\n\0\xa0")
 
 
 def shown_decimal_marks(frame: pd.DataFrame) -> dict[str, str]:

@@ -26,6 +26,13 @@ EPOCHS = {
     "r": ("1970-01-01", 86_400),
     "unix": ("1970-01-01", 1),
 }
+# Rarer spellings, each with a replacement that `DATE` matches: HL7's, C's `ctime`, Oracle's, and East Asian.
+_RESPELLINGS = [
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)(\d\d)(Z|[-+]\d{4})?$", r"\1-\2-\3 \4:\5:\6\7"),
+    (rf"(?i)^[a-z]{{3}} ({MONTH}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{{4}})$", r"\2 \1 \4 \3"),
+    (rf"(?i)^(\d\d-{MONTH}-\d+ \d\d)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),
+    (r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]", r"\1-\2-\3"),
+]
 _YEARS_AHEAD = 10  # two-digit years that end later than this are taken to be of the last century
 
 
@@ -34,6 +41,13 @@ def to_seconds(dates: pd.Series) -> np.ndarray:
     if dates.dt.tz is not None:
         dates = dates.dt.tz_convert(None)
     return (dates.to_numpy().astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+
+
+def respelt(text: pd.Series) -> pd.Series:
+    """Return the cells with the rarer spellings of dates replaced by common ones."""
+    for pattern, replacement in _RESPELLINGS:
+        text = text.str.replace(pattern, replacement, regex=True)
+    return text
 
 
 def parse_dates(text: pd.Series, day_first: bool, last_year: int | None) -> np.ndarray:
@@ -65,9 +79,9 @@ def parse_declared(text: pd.Series, numbers: np.ndarray, date_format: str, last_
 
 
 def day_orders(text: pd.Series) -> tuple[bool, bool] | None:
-    """Say whether some date must put the day first, and whether some must put it second. None if neither can."""
+    """Say whether some date must put the day first, and whether some must put it second. None if both agree."""
     parts = text[text.str.fullmatch(_YEAR_LAST)].str.extract(_DAY_AND_MONTH)
-    if parts.empty:
+    if (parts[0].astype(int) == parts[1].astype(int)).all():  # such as 01/01/1961, which stands for a year
         return None
     first_is_day, second_is_day = (parts.astype(int) > 12).any()
     return first_is_day, second_is_day

@@ -33,14 +33,14 @@ def infer_kind(name: str, real: Sequence[Cells]) -> Kind:
     if not any(cells.present.any() for cells in real):
         return "category"
     if any(cells.date_format for cells in real):
-        return _date_kind(real)
+        return date_kind(real)
     numbers = np.concatenate([cells.numbers[cells.present] for cells in real])
     if not np.isnan(numbers).any() and not _are_range_labels(real):
         if (numbers != numbers.round()).any():
             return "number"
         return "id" if _identifies_rows(name, real) else "integer"
     if any(cells.looks_like_date.sum() > 0.9 * cells.present.sum() for cells in real):
-        return _date_kind(real)
+        return date_kind(real)
     labels = pd.concat([cells.distinct_labels for cells in real]).drop_duplicates()
     if len(labels) < 10 and set(labels.str.lower()) <= {"true", "false", "1", "0", *MISSING}:
         return "boolean"
@@ -60,7 +60,7 @@ def are_compact_dates(real: Sequence[Cells], others: Sequence[Cells]) -> bool:
     """Say whether real integers such as 20240131 are dates, which only another table's spelling can show."""
     if not any(cells.looks_like_date.sum() > 0.9 * cells.present.sum() for cells in others):
         return False
-    return all(cells.matching(r"[12]\d{7}(?:\.0)?")[cells.present].all() for cells in real)
+    return all(cells.matching(r"[12]\d{7}(?:\.0|\d{6})?")[cells.present].all() for cells in real)
 
 
 def holds_durations(cells: Cells) -> bool:
@@ -74,7 +74,8 @@ def holds_row_names(cells: Cells) -> bool:
     return not fractions.any() and not cells.looks_like_date.any() and _mostly_distinct([cells])
 
 
-def _date_kind(real: Sequence[Cells]) -> Kind:
+def date_kind(real: Sequence[Cells]) -> Kind:
+    """Return "datetime" if any of these dates has a time of day, and otherwise "date"."""
     timed = any((np.nan_to_num(cells.seconds) % SECONDS["date"]).any() for cells in real)
     return "datetime" if timed else "date"
 
@@ -87,7 +88,10 @@ def _are_range_labels(real: Sequence[Cells]) -> bool:
 
 
 def _mostly_distinct(real: Sequence[Cells]) -> bool:
-    return len(real[0].label_counts) > min(max(len(real[0].series) / 2, 15), 1000)
+    first = real[0]
+    enough = min(max(len(first.series) / 2, 15), 1000)
+    # The first rows nearly always settle it, and counting a million distinct labels is slow.
+    return any(cells.distinct_labels.nunique() > enough for cells in (first.holding(first.series[:5000]), first))
 
 
 def _identifies_rows(name: str, real: Sequence[Cells]) -> bool:

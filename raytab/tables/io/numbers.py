@@ -21,6 +21,7 @@ _DURATION = rf"^(?:(?P<days>-?\d+(?:\.\d+)?) days?,? ?\+?)?(?:{_CLOCK})?$"
 _ISO_DURATION = (
     r"^p(?:(?P<days>\d+)d)?(?:t(?:(?P<hours>\d+)h)?(?:(?P<minutes>\d+)m)?(?:(?P<seconds>\d+(?:\.\d+)?)s)?)?$"
 )
+_DIFFTIME = r"^(?:(?P<hours>-?\d+\.?\d*) hours?|(?P<minutes>-?\d+\.?\d*) mins?|(?P<seconds>-?\d+\.?\d*) secs?)$"  # R's
 _UNIT_SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
@@ -53,9 +54,9 @@ def parse_durations(text: pd.Series) -> np.ndarray:
     """Return durations in seconds and times of day in seconds since midnight, with NaN for any other cell."""
     text = text.str.lower().reset_index(drop=True)
     seconds = np.full(len(text), np.nan)
-    for pattern in (_DURATION, _ISO_DURATION):
+    for pattern in (_DURATION, _ISO_DURATION, _DIFFTIME):
         parts = text[text.str.fullmatch(pattern)].str.extract(pattern)
-        amounts = parts[list(_UNIT_SECONDS)].astype(float)
+        amounts = parts.reindex(columns=list(_UNIT_SECONDS)).astype(float)
         if "half" in parts:
             on_12_hour_clock = amounts["hours"] % 12 + 12 * (parts["half"] == "p")
             amounts["hours"] = amounts["hours"].where(parts["half"].isna(), on_12_hour_clock)

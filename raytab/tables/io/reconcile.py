@@ -12,7 +12,7 @@ from raytab.tables.forms.suppression import without_marks
 from raytab.tables.io.cells import Cells
 from raytab.tables.io.encoding import encode_as, encode_column, extend_column
 from raytab.tables.io.files import Source, name_key
-from raytab.tables.io.kinds import are_compact_dates, infer_kind, named_like_id
+from raytab.tables.io.kinds import are_compact_dates, date_kind, infer_kind, named_like_id
 from raytab.tables.io.loading import Loaded, cells_of, is_real, load_tables
 from raytab.tables.io.spellings import respell
 from raytab.tables.options import TableOptions
@@ -102,7 +102,7 @@ class _Reader:
             real = [cells for role, cells in found.items() if is_real(role)]
             kind = "id" if lacking and named_like_id(name) else infer_kind(name, real)
             if kind == "integer" and are_compact_dates(real, [found[role] for role in releases if role in found]):
-                kind = "date"
+                kind = date_kind(real)
         if kind != "id" and (needed := [role for role in lacking if is_real(role) or self.fixed]):
             raise InputError(
                 f"{self.loaded.sources[needed[0]]} has no column '{name}'. Add it, or pass --ignore '{name}'."

@@ -4,6 +4,7 @@ Each function takes the column in every table, the first table's first, and retu
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ import pandas as pd
 from raytab.tables.io import dates
 from raytab.tables.io.cells import MISSING, Cells
 from raytab.tables.io.encoding import TRUTH, fold
-from raytab.tables.io.kinds import holds_durations
+from raytab.tables.io.kinds import FEW_VALUES, holds_durations
 from raytab.tables.io.numbers import DASHES, PLAIN_NUMBER
 from raytab.tables.table import SECONDS, Kind
 
@@ -38,7 +39,7 @@ def relabel(cells: Cells, labels: pd.Series) -> Cells:
 
 def _one_century(tables: list[Cells]) -> list[Cells]:
     """Give two-digit years the same century in every table: that of any four-digit years."""
-    years = [dates.short_years(cells.spellings) for cells in tables]
+    years = [dates.short_years(cells.date_spellings) for cells in tables]
     short = [len(own) > 0 or "%y" in (cells.date_format or "") for cells, own in zip(tables, years, strict=True)]
     if not any(short):
         return tables
@@ -54,10 +55,13 @@ def _one_century(tables: list[Cells]) -> list[Cells]:
 
 def _one_clock(tables: list[Cells]) -> list[Cells]:
     """If some tables have lost their time zone, compare all by the clock, unless their times agree better as UTC."""
-    zoned = [(dates.without_zone(cells.spellings) != cells.spellings).any() for cells in tables]
+    zoned = [(dates.without_zone(cells.date_spellings) != cells.date_spellings).any() for cells in tables]
     if all(zoned) or not any(zoned):
         return tables
-    by_clock = [replace(cells, series=dates.without_zone(cells.text).rename(cells.series.name)) for cells in tables]
+    by_clock = [
+        replace(cells, series=relabel(cells, dates.without_zone(cells.date_spellings)).series) if has_zone else cells
+        for cells, has_zone in zip(tables, zoned, strict=True)
+    ]
 
     def agreements(columns: list[Cells]) -> int:
         seconds = np.concatenate([cells.seconds for cells in columns])
@@ -84,7 +88,13 @@ def _durations_as_numbers(tables: list[Cells]) -> list[Cells]:
     numbers = np.concatenate(
         [[], *(cells.numbers for cells, is_spelt in zip(tables, spelt, strict=True) if not is_spelt)]
     )
-    if np.nansum(np.abs(numbers)) and np.nansum(np.abs(seconds)):
+    if _are_clock_digits(numbers) and np.nanmax(seconds) < SECONDS["date"]:
+        in_minutes = [
+            cells if is_spelt else cells.holding(cells.numbers // 100 * 60 + cells.numbers % 100)
+            for cells, is_spelt in zip(tables, spelt, strict=True)
+        ]
+        tables, unit = in_minutes, 60
+    elif np.nansum(np.abs(numbers)) and np.nansum(np.abs(seconds)):
         ratio = np.nanmean(np.abs(seconds)) / np.nanmean(np.abs(numbers))
         unit = _TIME_UNITS[np.abs(np.log(_TIME_UNITS / ratio)).argmin()]
     else:
@@ -95,6 +105,13 @@ def _durations_as_numbers(tables: list[Cells]) -> list[Cells]:
             raise cells.error("not a duration or a time of day, as the rest of this column is.", unreadable)
         converted.append(cells.holding(cells.durations / unit) if is_spelt else cells)
     return converted
+
+
+def _are_clock_digits(numbers: np.ndarray) -> bool:
+    """Say whether numbers are times such as 1430. Many counts of minutes would not all end in less than 60."""
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    on_the_clock = (distinct >= 0) & (distinct < 2400) & (distinct % 1 == 0) & (distinct % 100 < 60)
+    return bool(np.count_nonzero(distinct > 100) > FEW_VALUES and on_the_clock.all())
 
 
 def _with_labels_of(first: Cells, cells: Cells) -> Cells:
@@ -108,10 +125,13 @@ def _with_labels_of(first: Cells, cells: Cells) -> Cells:
 
 
 def meaning(label: str) -> str:
-    """Return what a label means, whether it is written 007 or 7, NA or nothing, Yes or 1."""
-    plain = re.sub(DASHES, "-", fold(label))
+    """Return what a label means, whether it is written 007 or 7, NA or nothing, Yes or 1, E11.9 or E119."""
+    plain = re.sub(DASHES, "-", fold(re.sub(r"^b'(.*?) *'$", r"\1", label)))  # pandas writes SAS's text as bytes
     if plain in MISSING:
         return ""
     if re.fullmatch(PLAIN_NUMBER, plain):
         plain = repr(float(plain)).removesuffix(".0") if len(plain) < 16 else plain.lstrip("0")
+    elif re.search(r"[^\W\d_]", plain):
+        unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", plain))
+        plain = re.sub(r"(?<=[^\W_])[ ._-]+(?=[^\W_])", "", unaccented)
     return TRUTH.get(plain, plain)
