@@ -118,6 +118,19 @@ def ratio_kept(train: DataFrame, fresh: DataFrame, rng: Generator) -> DataFrame:
     return fresh.assign(**train[numbers(train)[:2]].mul(rng.uniform(0.7, 1.3, len(train)), axis=0))
 
 
+def product_kept(train: DataFrame, fresh: DataFrame, rng: Generator) -> DataFrame:
+    """Two columns are real, one multiplied and one divided by a random factor in each row."""
+    first, second = numbers(train)[:2]
+    factor = rng.uniform(0.7, 1.3, len(train))
+    return fresh.assign(**{first: train[first] * factor, second: train[second] / factor})
+
+
+def one_column_scaled(train: DataFrame, fresh: DataFrame, rng: Generator) -> DataFrame:
+    """One column is real, raised by 7% in every row and rounded to two decimals."""
+    name = numbers(train)[0]
+    return fresh.assign(**{name: (1.07 * train[name]).round(2)})
+
+
 def sum_kept(train: DataFrame, fresh: DataFrame, rng: Generator) -> DataFrame:
     """One column is fresh, and another is set so that their sum is real."""
     first, second = numbers(train)[:2]
@@ -135,7 +148,7 @@ def with_gaps(table: DataFrame, rng: Generator) -> DataFrame:
 KINDS: list[Kind] = [
     *(rounding, rank_swapping, microaggregation, top_coding, noise_on_some_columns, rare_subgroup_copied),
     *(missing_patterns, real_order, interpolation, one_column_resampled, one_column_rounded, one_column_jittered),
-    *(one_column_offset, three_columns_with_noise, ratio_kept, sum_kept),
+    *(one_column_offset, three_columns_with_noise, ratio_kept, product_kept, one_column_scaled, sum_kept),
 ]
 
 

@@ -14,7 +14,9 @@ from raytab.tables import Table
 from raytab.workflows.settings import MIN_ROWS
 
 _STRATA_PER_DOUBLING = 8  # so row counts up to 12 have a stratum each
-_TOLERATED_UNMATCHED = 0.05
+_ENOUGH_PAIRS = 30  # to speak for the members with about as many rows who were left out
+_TOLERATED_UNMATCHED = 9  # people, or this share of the members who are scored if that is fewer:
+_TOLERATED_UNMATCHED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Candidates:
     group: np.ndarray  # the person's code in the user's tables, which follows file order and so is a label
     is_member: np.ndarray
     source_row: np.ndarray  # in the user's table, counted from 1
-    unmatched: float | None = None  # if people were matched by row count, the share of members with no match
+    unmatched: int | None = None  # if people were matched by row count, the members with too few matches
 
     @classmethod
     def concat(cls, parts: Sequence["Candidates"]) -> "Candidates":
@@ -80,11 +82,12 @@ class Candidates:
 
     def doubts(self) -> list[Doubt]:
         """Return a doubt if many members could not be scored for want of non-members like them."""
-        if (self.unmatched or 0) <= _TOLERATED_UNMATCHED:
+        members = self.is_member[self.first_rows].sum()
+        if (self.unmatched or 0) <= min(_TOLERATED_UNMATCHED, _TOLERATED_UNMATCHED_SHARE * members):
             return []
         message = (
-            f"{self.unmatched:.0%} of the training people have more or fewer rows than any holdout person, so they "
-            "could not be compared. Split the tables by person, at random."
+            f"{self.unmatched:,} training people could not be compared, because few or no holdout people have about "
+            "as many rows. Split the tables by person, at random."
         )
         return [Doubt(code="unmatched_people", title="some members have no comparable non-members", message=message)]
 
@@ -133,10 +136,11 @@ def _first_people(rows: Rows, most_rows: int) -> Rows:
     return rows.take(np.isin(rows.people, people[: max(fitting, MIN_ROWS)]))
 
 
-def _match_row_counts(members: Rows, non_members: Rows) -> tuple[list[Rows], float | None]:
+def _match_row_counts(members: Rows, non_members: Rows) -> tuple[list[Rows], int | None]:
     """Keep equally many people of each row count on both sides, if the counts differ by more than chance.
 
-    The second result is the share of members whose count no non-member has, or None if nobody was left out.
+    The second result counts the members who were left out while too few people like them were kept. It is None
+    if nobody was left out.
     """
     sides = [members, non_members]
     people, counts = zip(*map(_people_in_turn, sides), strict=True)
@@ -145,8 +149,9 @@ def _match_row_counts(members: Rows, non_members: Rows) -> tuple[list[Rows], flo
     strata = [(_STRATA_PER_DOUBLING * np.log2(own)).round().astype(int) for own in counts]
     size = max(own.max() for own in strata) + 1
     pairs = np.minimum(*(np.bincount(own, minlength=size) for own in strata))
-    kept = []
-    for side, own_people, stratum in zip(sides, people, strata, strict=True):
-        turn_in_stratum = pd.Series(stratum).groupby(stratum).cumcount().to_numpy()
-        kept.append(side.take(np.isin(side.people, own_people[turn_in_stratum < pairs[stratum]])))
-    return kept, float(np.mean(pairs[strata[0]] == 0))
+    chosen = [pd.Series(own).groupby(own).cumcount().to_numpy() < pairs[own] for own in strata]
+    kept = [side.take(np.isin(side.people, own[mask])) for side, own, mask in zip(sides, people, chosen, strict=True)]
+
+    size_class = np.log2(counts[0]).astype(int)  # 1 row, 2 to 3, 4 to 7 and so on
+    pairs_in_class = np.bincount(size_class, weights=chosen[0])
+    return kept, int(np.count_nonzero(~chosen[0] & (pairs_in_class[size_class] < _ENOUGH_PAIRS)))

@@ -40,6 +40,14 @@ def test_sides_that_differ_in_rows_per_person_are_matched():
     assert not candidates.doubts()
 
 
-def test_members_like_no_non_member_are_a_doubt():
-    candidates = draw_candidates(rows([2] * 150 + [30] * 50, 0), rows([2] * 200, 200), 9000, 0, "release")
-    assert candidates.doubts()[0].message.startswith("25% of the training people")
+@pytest.mark.parametrize(
+    ("members", "non_members", "unmatched"),
+    [
+        ([2] * 150 + [30] * 50, [2] * 200, 50),
+        ([1] * 900 + [4] * 250, [1] * 1900 + [4] * 6, 244),
+        ([1] * 600 + [2] * 600 + [30] * 40, [1] * 900 + [2] * 300, 40),
+    ],
+)
+def test_members_like_few_or_no_non_members_are_a_doubt(members, non_members, unmatched):
+    candidates = draw_candidates(rows(members, 0), rows(non_members, 5000), 9000, 0, "release")
+    assert candidates.doubts()[0].message.startswith(f"{unmatched} training people")

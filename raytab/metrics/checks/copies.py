@@ -15,6 +15,8 @@ from raytab.tables import Schema, Table
 _INCONCEIVABLE = 1e-6  # expected chance matches, were columns independent; the margin is for their dependence
 _PARTIAL_TESTS = 10  # for each column: copies apart from a column get a tenth of the false alarms between them
 _STRAY_DUPLICATES = 0.002  # of the distinctive rows; with more, such rows do coincide
+_FURTHER_SURPRISE = 10.0  # that a lone copy needs where there is reason to expect a coincidence
+_FEW_COPIES = 3
 
 
 class Copies(Record):
@@ -130,21 +132,25 @@ def _test(releases: Sequence[Compared], except_column: str | None, tests: int) -
         train_rows=matches.members_found,
         holdout_rows=matches.others_found,
         p_value=p_value,
-        excess=p_value < SIGNIFICANCE or any(map(copies_a_distinctive_row, each)),
+        excess=p_value < SIGNIFICANCE or any(copies_a_distinctive_row(own, except_column is None) for own in each),
         except_column=except_column,
     )
 
 
-def copies_a_distinctive_row(matches: Matches) -> bool:
+def copies_a_distinctive_row(matches: Matches, whole_rows: bool = True) -> bool:
     """Say whether a row was copied that chance could not produce. One is too many, though no test could say so.
 
     The rule is off if rows that surprising do coincide, which shows that their columns are far from independent.
+    After a stray duplicate among them, or with a column left out, it takes several copies or a far more surprising one.
     """
     if not matches.members_found:
         return False
-    pairs = matches.is_member.sum() * matches.released
-    distinctive = matches.take(matches.surprise > np.log(pairs / _INCONCEIVABLE))
+    threshold = np.log(matches.is_member.sum() * matches.released / _INCONCEIVABLE)
+    distinctive = matches.take(matches.surprise > threshold)
     duplicates = len(distinctive.key) - len(np.unique(distinctive.key))
     if distinctive.others_found or duplicates > max(1, _STRAY_DUPLICATES * len(distinctive.key)):
         return False
-    return distinctive.members_found > 0
+    if whole_rows and not duplicates:
+        return distinctive.members_found > 0
+    far_more_surprising = matches.take(matches.surprise > threshold + _FURTHER_SURPRISE)
+    return far_more_surprising.members_found > 0 or distinctive.members_found > _FEW_COPIES + duplicates

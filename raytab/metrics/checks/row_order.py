@@ -15,8 +15,15 @@ def check_row_order(train: Table, holdout: Table, synthetic: Table) -> list[Doub
     """Return a doubt if row i of the release resembles row i of the training table. The tables are in file order.
 
     The attacks shuffle the rows, so they cannot see this. A column that lines up with the holdout too, such as
-    the month in a monthly panel, only shows a common layout.
+    the month in a monthly panel, only shows a common layout. Tables of unequal length are also lined up at their ends.
     """
+    tables = (train, holdout, synthetic)
+    if (doubts := _check_from_first_row(*tables)) or len(train) == len(synthetic):
+        return doubts
+    return _check_from_first_row(*(table.take(slice(None, None, -1)) for table in tables))
+
+
+def _check_from_first_row(train: Table, holdout: Table, synthetic: Table) -> list[Doubt]:
     own = _alignment(train, synthetic)
     telling = _alignment(holdout, synthetic) < np.maximum(_SHARED_LAYOUT_Z, own / 5)
     if not telling.any():
@@ -27,7 +34,7 @@ def check_row_order(train: Table, holdout: Table, synthetic: Table) -> list[Doub
     name = train.schema.names[int(np.where(telling, own, -np.inf).argmax())]
     message = (
         f"The synthetic rows follow the order of the training rows, most clearly in the column '{name}'. Whoever "
-        "knows a person's position can read off their row. Shuffle the release, and audit it again."
+        "knows a person's position can read off their row. Shuffle the release, renumber its rows, and audit it again."
     )
     return [Doubt(code="row_order", title="the release keeps the order of the training rows", message=message)]
 

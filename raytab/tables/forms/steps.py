@@ -1,5 +1,6 @@
 """Bands that a release writes as plain numbers, such as 60 or 65 for every age from 60 to 69."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from raytab.tables.io.cells import Cells
 from raytab.tables.io.kinds import FEW_VALUES
 from raytab.tables.table import Kind
 
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "down": np.floor,
     "half up": lambda steps: np.floor(steps + 0.5),
     "half down": lambda steps: np.ceil(steps - 0.5),

@@ -1,10 +1,10 @@
 """The last checks on an audit that has found nothing, before it says so."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from raytab.attacks import Attack
 from raytab.attacks.lab import Lab
-from raytab.attacks.registry import make_attack
+from raytab.attacks.registry import NOT_ASKED_FOR, make_attack
 from raytab.attacks.suite import run_attacks
 from raytab.metrics.doubts import Doubt, failed_attack_doubts
 from raytab.metrics.verdict import AUC, judge
@@ -18,12 +18,17 @@ _GUARDS = ("subsets", "linkage")
 def confirm_nothing_found(leakage: Leakage, lab: Lab) -> tuple[list[PlantedLeak], list[Doubt]]:
     """Return the smallest leaks that the audit would have detected, and any doubts about its having found none."""
     case = leakage.case
-    guards = {name: make_attack(name, case.job.attack_settings.get(name, {})) for name in _GUARDS}
-    skipped = {name: attack for name, attack in guards.items() if name not in case.selection.planned}
-    if skipped and (doubts := _run_skipped(case, skipped, lab)):
+    skipped = [name for name in _GUARDS if name not in case.selection.planned]
+    if case.selection.not_run.get("identifiers") == NOT_ASKED_FOR:
+        skipped.append("identifiers")
+    if skipped and (doubts := _run_skipped(case, _attacks(case, skipped), lab)):
         return [], doubts
-    planted = measure_sensitivity(case, guards, leakage.people.variants, lab)
+    planted = measure_sensitivity(case, _attacks(case, _GUARDS), leakage.people.variants, lab)
     return planted, [doubt for leak in planted for doubt in leak.doubts()]
+
+
+def _attacks(case: Case, names: Iterable[str]) -> dict[str, Attack]:
+    return {name: make_attack(name, case.job.attack_settings.get(name, {})) for name in names}
 
 
 def _run_skipped(case: Case, attacks: Mapping[str, Attack], lab: Lab) -> list[Doubt]:
@@ -32,10 +37,9 @@ def _run_skipped(case: Case, attacks: Mapping[str, Attack], lab: Lab) -> list[Do
     if failed:
         return failed_attack_doubts(failed)
     leakage = Leakage(case, scored)
-    if case.job.budget.is_set:
-        found = judge(leakage.findings, [], case.job.budget)[0] == "fail"
-    else:
-        found = any(finding.significant for finding in leakage.findings if finding.measure == AUC)
+    verdict = judge(leakage.findings, [], case.job.budget)[0] if case.job.budget.is_set else None
+    significant = any(finding.significant for finding in leakage.findings if finding.measure == AUC)
+    found = verdict == "fail" or (significant and verdict != "pass")
     if not found and not leakage.doubts:
         return []
     name = max(leakage.attacks, key=lambda name: leakage.attacks[name].auc) if found else leakage.exposure.attack

@@ -1,5 +1,6 @@
 """The `audit` job: can this synthetic table go out?"""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -20,7 +21,7 @@ from raytab.tables.io.files import Source
 from raytab.tables.io.loading import release_role
 from raytab.tables.splits import split_people
 from raytab.workflows.audit.saved_model import ModelSource, encoding_of, open_model
-from raytab.workflows.audit.side_columns import check_side_columns, identifiers_of
+from raytab.workflows.audit.side_columns import check_side_columns, identifiers_of, row_orders
 from raytab.workflows.candidates import Candidates, Rows, draw_candidates
 from raytab.workflows.case import Case, Target, make_shadows
 from raytab.workflows.groups import group_warnings
@@ -121,9 +122,12 @@ def _attackers_knowledge(
 
 def _check_release(tables: Reconciled, role: str, job: AuditJob) -> tuple[list[Doubt], list[str]]:
     """Return the doubts and warnings about one synthetic table. If there are several, each doubt names its own."""
-    compared = [tables.tables[name] for name in ("train", "holdout", role)]
+    roles = ("train", "holdout", role)
+    compared = [tables.tables[name] for name in roles]
     doubts, warnings = check_side_columns(tables, job.data, role)
-    doubts += recoded_columns(*compared) + check_row_order(*compared)
+    doubts += recoded_columns(*compared)
+    orders = itertools.product(*(row_orders(tables, name) for name in roles))
+    doubts += next(filter(None, itertools.starmap(check_row_order, orders)), [])
     if len(tables.releases) > 1:
         source = tables.sources[role]
         doubts = [doubt.model_copy(update={"message": f"In {source}: {doubt.message}"}) for doubt in doubts]

@@ -10,13 +10,13 @@ from raytab.attacks.evidence import Identifiers
 from raytab.metrics.checks.reused_values import Reuse, reused_identifiers, reused_values
 from raytab.metrics.checks.units import respelt_text
 from raytab.metrics.doubts import Doubt
-from raytab.tables import Reconciled, TableOptions
+from raytab.tables import Reconciled, Table, TableOptions
 from raytab.tables.identifiers import counts_rows
 from raytab.tables.io.files import name_key
 from raytab.tables.io.kinds import named_like_id
 from raytab.workflows.candidates import Candidates
 
-_MOST_PAIRED = 8  # with more ignored columns than this, their pairs are not tried
+_MOST_PAIRED = 8  # with more ignored columns than this, only adjacent pairs are tried
 _MANY_LABELS = 30
 _REAL = ("train", "holdout")
 
@@ -43,7 +43,7 @@ def check_side_columns(tables: Reconciled, options: TableOptions, role: str) -> 
         name: values for name, values in identifiers.items() if name not in tables.identifiers["train"]
     }
     if not any(doubt.code == "reused_identifiers" for doubt in doubts):
-        doubts += _check_ignored(tables, {name: values for name, values in unknown.items() if not counts_rows(values)})
+        doubts += _check_ignored(tables, unknown)
     warnings = [f"The column '{name}' was ignored, so it was only checked for reused values." for name in ignored]
     return doubts, warnings
 
@@ -70,17 +70,22 @@ def _check_identifiers(tables: Reconciled, released: Mapping[str, pd.Series]) ->
 
 def _check_ignored(tables: Reconciled, released: Mapping[str, pd.Series]) -> list[Doubt]:
     """Look for real values in the ignored columns that go out: in each alone, in pairs, and in all together."""
+    # A count from 1 says nothing alone. If its values repeat, it may be a month or an age, which matters in a pair.
+    counts = {name for name, values in released.items() if counts_rows(values)}
+    released = {name: values for name, values in released.items() if not (name in counts and values.is_unique)}
     if not released:
         return []
     real = _real_columns(tables, tables.unread)
     shared = [name for name in released if name_key(name) in real]
-    groups: list[Sequence[str]] = [[name] for name in shared]
+    groups: list[Sequence[str]] = [[name] for name in shared if name not in counts]
     if 2 < len(shared) <= _MOST_PAIRED:
         groups += itertools.combinations(shared, 2)
+    elif len(shared) > _MOST_PAIRED:
+        groups += [*itertools.pairwise(shared), shared[: len(shared) // 2], shared[len(shared) // 2 :]]
     if len(shared) > 1:
         groups.append(shared)
     comparisons = [(names, [real[name_key(name)] for name in names]) for names in groups]
-    if renamed := [name for name in released if name not in shared]:  # it could hold any real column
+    if renamed := [name for name in released if name not in {*shared, *counts}]:  # it could hold any real column
         every = [*real.values(), *_real_columns(tables, tables.identifiers).values(), *_feature_columns(tables)]
         comparisons += [([name], [column]) for name in renamed for column in every]
 
@@ -123,6 +128,17 @@ def _feature_columns(tables: Reconciled) -> list[pd.Series]:
     frame = pd.concat([tables.tables[role].to_frame() for role in _REAL], ignore_index=True)
     names = tables.tables["train"].schema.names
     return [frame[name].astype("str").fillna("").str.removesuffix(".0") for name in names]
+
+
+def row_orders(tables: Reconciled, role: str) -> list[Table]:
+    """Return a table in file order, and in the order of its first column that numbers the rows, if that differs."""
+    table = tables.tables[role]
+    for values in (tables.identifiers[role] | tables.unread[role]).values():
+        if counts_rows(values):
+            numbers = pd.to_numeric(values, errors="coerce")
+            if not numbers.is_monotonic_increasing:
+                return [table, table.take(np.argsort(numbers.to_numpy(), kind="stable"))]
+    return [table]
 
 
 def identifiers_of(tables: Reconciled, options: TableOptions, candidates: Candidates) -> Identifiers | None:

@@ -68,11 +68,24 @@ def test_surprise_is_minus_the_log_of_the_values_shares():
 
 @pytest.mark.parametrize(
     ("found", "surprise", "duplicates", "expected"),
-    [([3], 23, 0, True), ([3], 22, 0, False), ([3, 150], 23, 0, False), ([3], 23, 1, True), ([3], 23, 2, False)],
+    [
+        ([3], 23, 0, True),
+        ([3], 22, 0, False),
+        ([3, 150], 23, 0, False),
+        ([3], 23, 1, False),
+        ([3], 33, 1, True),
+        ([3], 33, 2, False),
+        ([3, 4, 5, 6, 7], 23, 1, True),
+    ],
 )
 def test_one_copy_is_enough_where_such_rows_never_coincide(found, surprise, duplicates, expected):
     key = np.r_[ITEMS[: 200 - duplicates], ITEMS[50 : 50 + duplicates]]  # and log(100 * 50 / 1e-6) is 22.3
     assert copies_a_distinctive_row(matches(found, surprise, key)) is expected
+
+
+@pytest.mark.parametrize(("copies", "surprise", "expected"), [(3, 23, False), (4, 23, True), (1, 33, True)])
+def test_it_takes_more_when_a_column_is_left_out(copies, surprise, expected):
+    assert copies_a_distinctive_row(matches(ITEMS[:copies], surprise), whole_rows=False) is expected
 
 
 def text(values):

@@ -28,3 +28,8 @@ def test_tables_that_only_share_a_layout_are_not(layout, seed):
     if layout == "panel":
         each = [Table(table.schema, np.c_[np.arange(300) % 12, table.values[:, 1:]]) for table in each]
     assert not check_row_order(*each)
+
+
+def test_the_real_order_is_found_after_other_rows():
+    train, holdout, fresh = tables(0)
+    assert check_row_order(train, holdout, Table.concat([fresh.take(slice(7)), train]))

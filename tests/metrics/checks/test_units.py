@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from raytab.metrics.checks.units import respelt_text
+from raytab.metrics.checks.units import recoded_columns, respelt_text
+from tests.samples import table_of
 from tests.workflows.audit.audits import FRESH, audit
 
 
@@ -36,3 +37,23 @@ def test_text_with_digits_must_keep_its_shape(real, released, doubted):
         pd.Series(map(form.format, np.arange(50)), dtype="str") for form in (real, real, released)
     )
     assert bool(respelt_text("x", train, holdout, theirs)) is doubted
+
+
+def doubts_about(*columns):
+    table = table_of(pd.DataFrame({"x": np.concatenate(columns)}))
+    return recoded_columns(*map(table.take, np.split(np.arange(len(table)), 3)))
+
+
+def test_a_quartile_that_jumps_in_a_column_of_zeros_is_no_change_of_units():
+    def accounts(zeros):
+        return np.r_[np.zeros(zeros), 10, 20, np.linspace(1e6, 9e6, 398 - zeros)]
+
+    assert not doubts_about(accounts(299), accounts(299), accounts(280))
+
+
+@pytest.mark.parametrize(("repeats", "doubted"), [(1, False), (10, True)])
+def test_new_labels_must_be_beyond_chance(repeats, doubted):
+    def labels(new):
+        return np.tile(["other"] * new + ["north", "south"] * (16 - new // 2), repeats)
+
+    assert bool(doubts_about(labels(0), labels(2), labels(10))) is doubted

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import beta, binom, norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from raytab.metrics.leakage.permutation import permuted_worst_case
@@ -90,3 +90,26 @@ def test_rare_rows_have_a_rare_label_or_bin():
     assert np.array_equal(rare_rows(table_of(frame)), (frame["ward"] == "NA") | (frame["size"] == 90))
     unusual = unusual_people(table_of(frame), np.arange(400))
     assert unusual.sum() == 20 and unusual[rare_rows(table_of(frame))].all()
+
+
+def known_scores():
+    """Return 1,000 non-members who score 0 to 999, and 500 members who score 600.5 to 1099.5."""
+    return Roc.of(np.r_[np.arange(500) + 600.5, np.arange(1000.0)], np.arange(1500) < 500)
+
+
+def test_tpr_bounds_give_half_of_their_tail_to_the_threshold_and_half_to_the_rate():
+    fewest = max(k for k in range(100) if binom.cdf(k, 1000, 0.05) <= 0.01)
+    most = min(k for k in range(100) if binom.sf(k, 1000, 0.05) <= 0.01)
+    low, high = 101 + fewest, 101 + most  # the members above the non-member who would be one alarm too many
+    expected = beta.ppf(0.01, low, 501 - low), beta.isf(0.01, high + 1, 500 - high)
+    assert known_scores().tpr_interval(0.05, 0.02) == pytest.approx(expected)
+
+
+def test_epsilon_is_the_log_ratio_of_exact_bounds():
+    expected = np.log(beta.ppf(0.01, 111, 390) / beta.isf(0.01, 11, 990))
+    assert known_scores().epsilon_low(0.01, 0.02) == pytest.approx(expected)
+
+
+def test_the_curve_gives_the_tpr_at_each_fpr():
+    fpr, tpr = known_scores().curve(4)
+    assert (fpr.tolist(), tpr.tolist()) == ([0.001, 0.01, 0.1, 1], [0.204, 0.222, 0.402, 1])

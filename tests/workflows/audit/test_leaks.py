@@ -1,5 +1,7 @@
 """Releases that leak through a few columns or a few rows, and what a pass says that it could have seen."""
 
+import hashlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +132,50 @@ def test_a_leak_that_nobody_could_see_is_no_reason_for_doubt():
     tables = [frame[["ward", "smoker"]] for frame in (TRAIN, HOLDOUT, FRESH)]
     result = raytab.audit(*tables, reference=REFERENCE[["ward", "smoker"]], max_auc=0.62, settings=COLUMN_ATTACKS)
     assert result.verdict == "pass" and {leak.rows for leak in result.sensitivity} == {None}
+
+
+def test_a_shuffled_release_that_numbers_its_rows_in_the_real_order_does_not_pass():
+    def doubts(number):
+        release = FRESH.assign(smoker=TRAIN["smoker"], row=number).sample(frac=1, random_state=0)
+        return [doubt.code for doubt in audit(synthetic=release).doubts]
+
+    assert doubts(np.arange(400)) == ["row_order"]
+    assert doubts(np.random.default_rng(1).permutation(400)) == []
+
+
+DISGUISES = {
+    "words reordered": (lambda n: f"Ann{n % 31} Lee{n // 31}", lambda n: f"LEE{n // 31}, Ann{n % 31}"),
+    "other prefix": (lambda n: f"P-{7919 * n:09}", lambda n: f"S{7919 * n}"),
+    "hashed": (lambda n: f"P-{n}", lambda n: hashlib.sha256(f"P-{n}".encode()).hexdigest().upper()),
+}
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+@pytest.mark.parametrize("leaks", [True, False])
+def test_disguised_ids_are_found_even_if_their_attack_was_left_out(disguise, leaks):
+    real, disguised = DISGUISES[disguise]
+    members, others, strangers = np.split(np.random.default_rng(0).permutation(1200) + 1, 3)
+    result = audit(
+        TRAIN.assign(code=list(map(real, members))),
+        HOLDOUT.assign(code=list(map(real, others))),
+        FRESH.assign(code=list(map(disguised, members[::-1] if leaks else strangers))),
+        settings={"data.types": {"code": "id"}},
+    )
+    assert [doubt.code for doubt in result.doubts] == (["skipped_attack"] if leaks else [])
+
+
+def test_a_skipped_attack_that_leaves_the_budget_in_doubt_stops_a_pass():
+    release = FRESH.assign(dose=np.r_[TRAIN["dose"][:160][::-1], FRESH["dose"][160:]])
+    asked = audit(synthetic=release, settings={"attacks": ["subsets", "linkage"]})
+    limit = asked.worst_case.auc
+    assert audit(synthetic=release, settings={"attacks": "domias"}, max_auc=limit).doubts[0].code == "skipped_attack"
+
+
+def test_a_release_that_avoids_the_real_values_of_one_column_does_not_pass():
+    rng = np.random.default_rng(0)
+    train, holdout, fresh = (accounts(rows, seed) for seed, rows in enumerate((600, 1200, 600)))
+    codes = np.arange(1000, 2200)
+    train["rent"], holdout["rent"] = rng.choice(codes, 600), rng.choice(codes, 1200)
+    fresh["rent"] = rng.choice(np.setdiff1d(codes, train["rent"]), 600)
+    result = audit(train, holdout, fresh, reference=None, settings=COLUMN_ATTACKS)
+    assert result.verdict != "pass" and result.worst_case.auc_ci[0] > 0.55

@@ -203,6 +203,17 @@ def test_ignored_columns_that_go_out_are_checked_for_reuse(ignored):
     assert "ignored column" in leaky.reasons[0]
 
 
+def test_a_real_pair_among_many_ignored_columns_is_found():
+    def with_codes(frame, seed):
+        return frame.assign(**{f"c{j}": np.random.default_rng([seed, j]).integers(0, 60, 400) for j in range(10)})
+
+    train, holdout, fresh = (with_codes(frame, seed) for seed, frame in enumerate((TRAIN, HOLDOUT, FRESH)))
+    leaky = fresh.assign(**train[["c3", "c4"]]).sample(frac=1, random_state=0)
+    settings = {"data.ignore": [f"c{j}" for j in range(10)]}
+    assert "'c3', 'c4'" in audit(train, holdout, leaky, settings=settings).doubts[0].message
+    assert not audit(train, holdout, fresh, settings=settings).doubts
+
+
 def test_an_ignored_column_that_only_the_release_has_is_compared_with_every_real_one():
     def verdict(source):
         released = FRESH.assign(was=source["dose"].to_numpy()[::-1])

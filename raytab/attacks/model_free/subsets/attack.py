@@ -10,7 +10,7 @@ from raytab.attacks.model_free.subsets.matching import Subset
 from raytab.attacks.model_free.subsets.search import Search, columns_of, search_subsets
 from raytab.attacks.model_free.subsets.views import Stack
 
-_OFFERED = 48  # the subsets from which known members choose
+_STRONGEST, _WEAKEST = 48, 4  # the subsets from which known members choose
 _REGRESSORS = 12
 
 
@@ -57,9 +57,10 @@ def _search(evidence: Evidence) -> Search:
 
 
 def _standard_scores(evidence: Evidence) -> np.ndarray:
-    """Return candidates × subsets: the standardised scores of the chosen subsets and of the strongest others."""
+    """Return candidates × subsets: the standardised scores of the chosen, the strongest and the weakest subsets."""
     search = _search(evidence)
     chosen = Subsets().scores_by_columns(evidence).values()
-    others = (Subset.of(search.stack, *views).scores() for views in search.strongest(_OFFERED))
+    offered = [*search.strongest(_STRONGEST), *search.weakest(_WEAKEST)]
+    others = (Subset.of(search.stack, *views).scores() for views in offered)
     scores = np.column_stack([Subsets().score(evidence), *chosen, *others])
     return (scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), 1e-9)

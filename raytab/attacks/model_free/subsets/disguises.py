@@ -1,9 +1,10 @@
-"""Recognising two common disguises of a real column: rounding, and moving every value by the same amount."""
+"""Recognising common disguises of a real column: rounding, and one offset or one factor for every value."""
 
 import numpy as np
 
 _MODULUS = 2**14
 _SAMPLE = 2000
+_LOG_STEP = 1e-5
 
 
 def resolution(values: np.ndarray) -> float:
@@ -33,3 +34,18 @@ def likeliest_offset(candidates: np.ndarray, reference: np.ndarray, synthetic: n
     votes = with_remainder[(remainders[0] + correlation.argmax()) % _MODULUS] - candidates
     offsets, counts = np.unique(votes[~np.isnan(votes)], return_counts=True)
     return float(offsets[counts.argmax()]) if len(offsets) else 0.0
+
+
+def likeliest_factor(candidates: np.ndarray, reference: np.ndarray, synthetic: np.ndarray) -> float:
+    """Return the factor by which the synthetic values most look like scaled candidates, or 1 if there is none.
+
+    A factor is an offset of the logarithms. The pairs of values that nearly agree with it then make it precise.
+    """
+    logs = [np.log(np.abs(values[values != 0])) / _LOG_STEP for values in (candidates, reference, synthetic)]
+    offset = likeliest_offset(*(values.round() for values in logs))
+    if not offset:
+        return 1.0
+    ours, theirs = logs[0] + offset, np.sort(logs[2])
+    gaps = theirs[np.searchsorted(theirs, ours - 1).clip(max=len(theirs) - 1)] - ours
+    close = gaps[np.abs(gaps) <= 1]
+    return float(np.exp((offset + (np.median(close) if len(close) else 0)) * _LOG_STEP))

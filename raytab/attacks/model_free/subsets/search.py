@@ -30,6 +30,10 @@ class Search:
         """Return the `count` strongest subsets. Of equally strong ones, the smaller comes first."""
         return heapq.nlargest(count, self.strengths, key=lambda views: (self.strengths[views], -len(views)))
 
+    def weakest(self, count: int) -> list[frozenset[View]]:
+        """Return the `count` subsets on which the release most avoids the candidates, as a filter would make it."""
+        return heapq.nsmallest(count, self.strengths, key=lambda views: (self.strengths[views], len(views)))
+
     def chosen(self) -> list[Subset]:
         """Return the strongest subset, and the significant ones that use other columns, each without idle views."""
         chosen: list[Subset] = []

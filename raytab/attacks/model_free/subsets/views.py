@@ -10,17 +10,20 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from raytab.attacks.model_free.subsets.disguises import likeliest_offset, resolution
+from raytab.attacks.model_free.subsets.disguises import likeliest_factor, likeliest_offset, resolution
 from raytab.tables import Table
 from raytab.tables.table import SECONDS
 
-ViewKind = Literal["exact", "bin", "missing", "rounded", "truncated", "moved", "difference", "sum", "ratio"]
+ViewKind = Literal[
+    "exact", "bin", "missing", "rounded", "truncated", "moved", "scaled", "difference", "sum", "ratio", "product"
+]
 CANDIDATE, REFERENCE, SYNTHETIC = range(3)  # the roles of rows
 # For each number of bins, the distinct values that a column needs. The finest bins see through slight noise.
 _BINS = {16: 16, 128: 128, 2**11: 128, 2**15: 128}
 _MANY_VALUES = 16
 _KNOTS = 128
-_MOST_PAIRS: dict[ViewKind, int] = {"difference": 20_000, "sum": 1000, "ratio": 1000}  # 200 columns, and 45
+# All pairs of 200 columns, and of 45.
+_MOST_PAIRS: dict[ViewKind, int] = {"difference": 20_000, "sum": 1000, "ratio": 1000, "product": 1000}
 _CACHED_VIEWS = 64  # besides the exact ones
 
 
@@ -31,8 +34,9 @@ class View:
     kind: ViewKind
     columns: tuple[int, ...]
     bins: int = 0  # of equal share, for "bin"
-    step: float = 0  # for "rounded", "truncated" and "moved"
+    step: float = 0  # for "rounded", "truncated", "moved" and "scaled"
     offset: float = 0  # for "moved": the steps that the release has added
+    factor: float = 1  # for "scaled": what the release has multiplied by
 
 
 class Stack:
@@ -79,16 +83,18 @@ class Stack:
         return views
 
     def moved_views(self) -> list[View]:
-        """Return, for each column, the view that undoes the likeliest move of all its values."""
+        """Return, for each column, the views that undo the likeliest offset and factor of all its values."""
         views = []
         for j, parts in self._quantities():
             step = resolution(parts[CANDIDATE])
             if offset := likeliest_offset(*((values / step).round() for values in parts)):
                 views.append(View("moved", (j,), step=step, offset=offset))
+            if (factor := likeliest_factor(*parts)) != 1:
+                views.append(View("scaled", (j,), step=resolution(parts[SYNTHETIC]), factor=factor))
         return views
 
     def pair_views(self) -> list[View]:
-        """Return the differences, sums and ratios of columns. If there are too many, neighbouring columns go first."""
+        """Return the differences, sums, ratios and products of columns. Of too many, neighbouring columns go first."""
         units = {
             j: column.kind if column.kind in SECONDS else "number"
             for j, column in enumerate(self.features)
@@ -134,13 +140,15 @@ class Stack:
             return np.floor(np.interp(values, knots, levels) * view.bins)
         if view.kind in ("rounded", "moved"):
             return np.round(values / view.step) - view.offset * (self.role == SYNTHETIC)
+        if view.kind == "scaled":
+            return np.round(values * np.where(self.role == SYNTHETIC, 1, view.factor) / view.step)
         if view.kind == "truncated":
             return np.floor(values / view.step + 1e-6)
         if view.kind == "exact":
             return values if column.whole else values.astype(np.float32)  # as a release may have been stored
         other = self._column(view.columns[1])
-        if view.kind == "ratio":
-            return np.round(1e5 * np.log(np.abs(values / other)))
+        if view.kind in ("ratio", "product"):
+            return np.round(1e5 * np.log(np.abs(values / other if view.kind == "ratio" else values * other)))
         # Twelve digits of the operands survive an addition; the rest is rounding error.
         size = np.fmax.reduce((np.abs(values) + np.abs(other))[: self.sizes[CANDIDATE]], initial=1e-30)
         combined = values + other if view.kind == "sum" else values - other
