@@ -11,8 +11,8 @@ import torch
 
 from raytab.attacks.lab import Block, Probe, ProbeRequest
 from raytab.engine import building
-from raytab.engine.cluster.features import stream_features
 from raytab.engine.cluster.nodes import Capacity, StoreMarker, on_node, this_node
+from raytab.engine.cluster.probing import stream_features
 from raytab.engine.cluster.trainers import BuildTask, Coordinator
 from raytab.engine.lab import BaseLab, Progress
 from raytab.engine.resources import Resources

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from raytab.metrics.checks.reuse import Matches, reuse_p_value, value_surprise
+from raytab.metrics.checks.matches import Matches, reuse_p_value, value_surprise
 from raytab.metrics.doubts import SIGNIFICANCE, Doubt, describe_p
 from raytab.support.settings import Record
 from raytab.tables import Schema, Table

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from raytab.metrics.checks.reuse import Matches, collision_p_value, excess_p_value, graded_p_value
+from raytab.metrics.checks.matches import Matches, collision_p_value, excess_p_value, graded_p_value
 from raytab.metrics.doubts import SIGNIFICANCE
 from raytab.tables.identifiers import plain_text
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from raytab.metrics.checks.reuse import excess_p_value
+from raytab.metrics.checks.matches import excess_p_value
 from raytab.metrics.doubts import Doubt
 from raytab.tables import Table
 from raytab.tables.identifiers import counts_rows, shapes

@@ -8,7 +8,7 @@ import pyarrow.ipc
 import pyarrow.parquet
 
 from raytab.tables.io.limits import check_size, check_unpacked
-from raytab.tables.io.text import File
+from raytab.tables.io.opening import File
 
 
 def read_parquet(file: File) -> pd.DataFrame:

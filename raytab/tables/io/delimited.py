@@ -20,7 +20,7 @@ import pyarrow.csv
 from raytab.support.errors import InputError
 from raytab.tables.io import limits
 from raytab.tables.io.headers import HEAD_ROWS, find_header, is_blank
-from raytab.tables.io.text import TextFile, count_line_ends
+from raytab.tables.io.opening import TextFile, count_line_ends
 
 _SEPARATORS = ",;\t|"
 _BLOCK_LENGTH = 2**21  # characters

@@ -26,7 +26,7 @@ from raytab.tables.io import limits
 from raytab.tables.io.cells import FORMULA_START
 from raytab.tables.io.columnar import read_partitioned
 from raytab.tables.io.formats import is_parquet, read_file, refusing_damage
-from raytab.tables.io.text import File
+from raytab.tables.io.opening import File
 from raytab.tables.options import TableOptions
 
 

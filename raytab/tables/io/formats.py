@@ -15,7 +15,7 @@ from raytab.tables.io import statistical
 from raytab.tables.io.columnar import read_arrow, read_parquet
 from raytab.tables.io.delimited import read_delimited
 from raytab.tables.io.json_tables import read_json
-from raytab.tables.io.text import File, TextFile
+from raytab.tables.io.opening import File, TextFile
 from raytab.tables.io.workbooks import read_workbook
 from raytab.tables.options import FileOptions
 

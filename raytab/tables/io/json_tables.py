@@ -10,7 +10,7 @@ import pandas as pd
 
 from raytab.support.errors import InputError
 from raytab.tables.io import limits
-from raytab.tables.io.text import TextFile
+from raytab.tables.io.opening import TextFile
 
 _CHUNK_LENGTH = 2**20
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))

@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from raytab.tables.io.limits import check_size, most_rows
-from raytab.tables.io.text import File
+from raytab.tables.io.opening import File
 
 # By suffix, the name of pyreadstat's function.
 READERS = {

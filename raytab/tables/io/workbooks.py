@@ -9,7 +9,7 @@ import pandas as pd
 from raytab.support.errors import InputError
 from raytab.tables.io import limits
 from raytab.tables.io.headers import HEAD_ROWS, find_header, is_blank
-from raytab.tables.io.text import File
+from raytab.tables.io.opening import File
 
 
 def read_workbook(file: File, sheet: str | None, header: bool | None) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest, fisher_exact
 
 from raytab.metrics.checks.copies import copies_a_distinctive_row
-from raytab.metrics.checks.reuse import Matches, collision_p_value, graded_p_value, reuse_p_value, value_surprise
+from raytab.metrics.checks.matches import Matches, collision_p_value, graded_p_value, reuse_p_value, value_surprise
 from raytab.metrics.checks.reused_values import Reuse, reused_identifiers, reused_values
 
 ITEMS = np.arange(200)
