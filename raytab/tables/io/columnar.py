@@ -1,14 +1,19 @@
 """Reading Parquet files and partitioned folders, and Feather and Arrow IPC files."""
 
+from collections.abc import Iterable, Iterator
+
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset
 import pyarrow.fs
 import pyarrow.ipc
 import pyarrow.parquet
 
-from raytab.tables.io.limits import check_size, check_unpacked
+from raytab.tables.io.limits import check_repeated_text, check_size, check_unpacked
 from raytab.tables.io.opening import File
+
+_TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
 def read_parquet(file: File) -> pd.DataFrame:
@@ -17,6 +22,7 @@ def read_parquet(file: File) -> pd.DataFrame:
         parquet = pyarrow.parquet.ParquetFile(content)
         check_size(parquet.metadata.num_rows, len(parquet.schema_arrow), str(file.path))
         check_unpacked(_unpacked_bytes(parquet.metadata), file.size, str(file.path))
+        _check_dictionaries(_dictionary_batches(content, parquet.metadata), str(file.path))
     return pd.read_parquet(file.path if file.content is None else file.open())
 
 
@@ -34,11 +40,39 @@ def read_partitioned(filesystem: pyarrow.fs.FileSystem, paths: list[str], base: 
     check_size(sum(part.metadata.num_rows for part in parts), len(schema), role)
     packed = sum(info.size for info in filesystem.get_file_info(paths))
     check_unpacked(sum(_unpacked_bytes(part.metadata) for part in parts), packed, role)
+    _check_dictionaries((batch for part in parts for batch in _dictionary_batches(part.open(), part.metadata)), role)
     return pyarrow.dataset.dataset(paths, schema=schema, **layout).to_table().to_pandas()
 
 
 def _unpacked_bytes(metadata: pyarrow.parquet.FileMetaData) -> int:
     return sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+
+
+def _dictionary_batches(content: object, metadata: pyarrow.parquet.FileMetaData) -> Iterator[pa.RecordBatch]:
+    """Yield the text columns that the file stores as a dictionary and codes, in that form."""
+    for group in range(metadata.num_row_groups):
+        chunks = map(metadata.row_group(group).column, range(metadata.num_columns))
+        names = [
+            chunk.path_in_schema
+            for chunk in chunks
+            if chunk.physical_type == "BYTE_ARRAY"
+            and chunk.has_dictionary_page
+            and not any(
+                encoding.startswith("DELTA") for encoding in chunk.encodings
+            )  # pyarrow cannot keep these as codes
+        ]
+        parquet = pyarrow.parquet.ParquetFile(content, metadata=metadata, read_dictionary=names)
+        yield from parquet.read_row_group(group, names).to_batches()
+
+
+def _check_dictionaries(batches: Iterable[pa.RecordBatch], role: str) -> None:
+    """Refuse too much text. A dictionary stores a long value once, however many rows repeat it."""
+    size = 0
+    for batch in batches:
+        for column in batch.columns:
+            if pa.types.is_dictionary(column.type) and column.type.value_type in _TEXT:
+                size += pc.sum(pc.binary_length(column.dictionary).take(column.indices), min_count=0).as_py()
+        check_repeated_text(size, role)
 
 
 def read_arrow(file: File) -> pd.DataFrame:
@@ -62,4 +96,5 @@ def read_arrow(file: File) -> pd.DataFrame:
             check_size(rows, batch.num_columns, role)
             check_unpacked(unpacked, file.size, role)
             kept.append(batch)
+    _check_dictionaries(kept, role)
     return pa.Table.from_batches(kept, reader.schema).to_pandas()

@@ -47,6 +47,12 @@ def check_unpacked(unpacked: int, packed: int, role: str) -> None:
         raise InputError(f"{role} unpacks to more than {most // 2**20:,} MiB, the limit for a file of its size")
 
 
+def check_repeated_text(size: int, role: str) -> None:
+    """Raise `InputError` if text that a file stores once and repeats comes to too many bytes. No ratio is suspect."""
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(f"{role} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**20:,} MiB of text")
+
+
 def check_cell_lengths(column: pd.Series, role: str) -> None:
     """Raise `InputError`, with the row, if any text in `column` is too long."""
     if isinstance(column.dtype, pd.StringDtype):

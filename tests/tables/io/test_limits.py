@@ -117,3 +117,16 @@ def test_a_label_that_a_workbook_cannot_hold(tmp_path, label):
         table_writer(tmp_path / "t.xlsx")(notes(label))
     assert "secret" not in str(raised.value)
     assert not (tmp_path / "t.xlsx").exists()
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.feather", "parts/site=a/t.parquet"])
+def test_a_long_value_that_a_dictionary_repeats(tmp_path, monkeypatch, name):
+    path = tmp_path / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    frame = pd.DataFrame({"note": pd.Categorical(["x" * 1000] * 2000), "n": range(2000)})
+    frame.to_feather(path) if name.endswith("feather") else frame.astype({"note": "str"}).to_parquet(path)
+    source = tmp_path / name.split("/")[0]
+    assert len(read_frame(source, "train", TableOptions())) == 2000
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
+    with pytest.raises(InputError, match="limit of 1 MiB of text"):
+        read_frame(source, "train", TableOptions())
