@@ -8,7 +8,7 @@ from raytab.metrics.leakage.people import PersonScores, pool_rows
 from raytab.metrics.leakage.roc import Roc
 from raytab.metrics.leakage.subgroups import measure_by_row_count, measure_subgroups
 from raytab.metrics.leakage.success import fpr_levels, measure_attacks, measure_opposites
-from tests.metrics.scores import labels, normal, people, success, worst_case
+from tests.metrics.scores import findings, labels, normal, people, success, worst_case
 
 LEVELS = fpr_levels()
 
@@ -103,3 +103,19 @@ def test_one_leaky_subgroup_shows_in_its_own_figure():
     assert [number for number, found in subgroups.items() if found.auc_ci[0] > 0.5] == [3]
     assert subgroups[3].auc_ci == Roc.of(scores[0, group == 3], labels(100)).auc_interval(0.05 / 20)
     assert list(measure_by_row_count(people(scores), group + 1, LEVELS)) == ["1", "2-3", "4-7", "8-15"]
+
+
+def test_rare_rows_get_the_best_attack_among_them_alone():
+    scores = normal(500, attacks=2)
+    rare = np.arange(1000) % 10 == 0
+    scores[1] += 2 * (labels(500) & rare)
+    found = worst_case(scores, rare=rare, unusual=rare & labels(500))
+    assert (found.rare_rows.attack, found.rare_rows.rows, found.unusual_rows) == ("1", 100, None)
+    assert found.rare_rows.auc == Roc.of(scores[1, rare], labels(50)).auc and found.rare_rows.p_value == 0.001
+
+
+@pytest.mark.parametrize("shift", [0.3, 2.5])
+def test_a_shift_excuses_a_fifth_of_its_gain_or_of_what_is_left(shift):
+    own = success(normal(500, shift))
+    margin = own.auc - 0.5 if shift < 1 else 1 - own.auc_ci[1]
+    assert findings(normal(500), shift=own)[0].shift_reach == pytest.approx(own.auc_ci[1] + margin / 5)
