@@ -1,10 +1,11 @@
 """Recognising common disguises of a real column: rounding, and one offset or one factor for every value."""
 
 import numpy as np
+import pandas as pd
 
 _MODULUS = 2**14
 _SAMPLE = 2000
-_LOG_STEP = 1e-5
+_FINEST_LOG_STEP = 1e-5
 
 
 def resolution(values: np.ndarray) -> float:
@@ -39,13 +40,27 @@ def likeliest_offset(candidates: np.ndarray, reference: np.ndarray, synthetic: n
 def likeliest_factor(candidates: np.ndarray, reference: np.ndarray, synthetic: np.ndarray) -> float:
     """Return the factor by which the synthetic values most look like scaled candidates, or 1 if there is none.
 
-    A factor is an offset of the logarithms. The pairs of values that nearly agree with it then make it precise.
+    A factor is an offset of the logarithms, which are compared about as finely as the release is rounded. Of the
+    factors near that offset, the one that matches most candidates is then taken.
     """
-    logs = [np.log(np.abs(values[values != 0])) / _LOG_STEP for values in (candidates, reference, synthetic)]
+    step = resolution(synthetic)
+    sizes = [np.abs(values[values != 0]) for values in (candidates, reference, synthetic)]
+    log_step = max(_FINEST_LOG_STEP, step / np.median(sizes[2]))
+    logs = [np.log(values) / log_step for values in sizes]
     offset = likeliest_offset(*(values.round() for values in logs))
     if not offset:
         return 1.0
     ours, theirs = logs[0] + offset, np.sort(logs[2])
     gaps = theirs[np.searchsorted(theirs, ours - 1).clip(max=len(theirs) - 1)] - ours
     close = gaps[np.abs(gaps) <= 1]
-    return float(np.exp((offset + (np.median(close) if len(close) else 0)) * _LOG_STEP))
+    corrections = np.r_[np.median(close) if len(close) else 0, np.linspace(-1, 1, 21)]
+    released = pd.Series((synthetic / step).round()).value_counts()
+
+    def excess(factor: float) -> float:
+        own, usual = (
+            released.reindex((values[:_SAMPLE] * factor / step).round(), fill_value=0).mean()
+            for values in (candidates, reference)
+        )
+        return own - usual
+
+    return float(max(np.exp((offset + corrections) * log_step), key=excess))
