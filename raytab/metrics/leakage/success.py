@@ -65,14 +65,22 @@ def measure_attacks(scores: PersonScores, levels: Mapping[str, float], subgroups
     each = {name: _best_variant(variants, scores.is_member, levels, tail) for name, variants in scores.forward.items()}
     for name, variants in scores.fully_trained.items():
         trained = _best_variant(variants, scores.is_member, levels, min(tail, _CROSS_FITTED_TAIL))
-        each[name] = _with_upper_bounds(each[name], trained)
+        each[name] = _with_upper_bounds(each[name], highest([each[name], trained]))
     return each
 
 
 def measure_opposites(scores: PersonScores, levels: Mapping[str, float]) -> dict[str, Success]:
-    """Measure each attack's opposite, which takes a low score for a sign of membership."""
-    tail = bonferroni_tail(scores.variants)
-    return {name: _best_variant(variants, scores.is_member, levels, tail) for name, variants in scores.opposite.items()}
+    """Measure each attack's opposite, which takes a low score for a sign of membership.
+
+    Only the highest of the upper bounds is used. It holds whenever that of the one truly strongest opposite does,
+    so it needs no correction for their number (an intersection-union test). The lower bounds do need one.
+    """
+    opposites = {}
+    for name, variants in scores.opposite.items():
+        corrected = _best_variant(variants, scores.is_member, levels, bonferroni_tail(scores.variants))
+        alone = _best_variant(variants, scores.is_member, levels, bonferroni_tail(1))
+        opposites[name] = _with_upper_bounds(corrected, alone)
+    return opposites
 
 
 def _best_variant(variants: np.ndarray, is_member: np.ndarray, levels: Mapping[str, float], tail: float) -> Success:
@@ -80,13 +88,12 @@ def _best_variant(variants: np.ndarray, is_member: np.ndarray, levels: Mapping[s
 
 
 def _with_upper_bounds(success: Success, other: Success) -> Success:
-    """Raise the upper bounds of `success` to those of `other`, and leave the rest."""
-    both = highest([success, other])
+    """Return `success` with the upper bounds of `other`."""
     return Success(
         auc=success.auc,
-        auc_ci=(success.auc_ci[0], both.auc_ci[1]),
+        auc_ci=(success.auc_ci[0], other.auc_ci[1]),
         tpr_at_fpr=success.tpr_at_fpr,
-        tpr_ci={key: (low, both.tpr_ci[key][1]) for key, (low, _) in success.tpr_ci.items()},
+        tpr_ci={key: (low, other.tpr_ci[key][1]) for key, (low, _) in success.tpr_ci.items()},
     )
 
 

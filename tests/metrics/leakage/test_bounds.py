@@ -23,7 +23,17 @@ def test_each_bound_is_corrected_for_every_attack_and_subgroup():
     pooled, roc = people(scores), Roc.of(scores[0], labels(200))
     assert measure_attacks(pooled, LEVELS)["0"].auc_ci == roc.auc_interval(0.025 / 5)
     assert measure_attacks(pooled, LEVELS, subgroups=3)["0"].tpr_ci["0.1"] == roc.tpr_interval(0.1, 0.05 / 30)
-    assert measure_opposites(pooled, LEVELS)["0"].auc_ci == Roc.of(-scores[0], labels(200)).auc_interval(0.025 / 5)
+    opposite = Roc.of(-scores[0], labels(200))
+    expected = opposite.auc_interval(0.025 / 5)[0], opposite.auc_interval(0.025)[1]
+    assert measure_opposites(pooled, LEVELS)["0"].auc_ci == expected
+
+
+def test_the_upper_bound_of_many_opposites_covers_the_strongest():
+    def upper_bound(seed):
+        scores = np.vstack([normal(100, -0.5, seed=seed), normal(100, attacks=4, seed=1000 + seed)])
+        return max(opposite.auc_ci[1] for opposite in measure_opposites(people(scores), {}).values())
+
+    assert sum(upper_bound(seed) < norm.cdf(0.5 / 2**0.5) for seed in range(200)) <= 10
 
 
 def test_epsilon_is_corrected_for_every_attack_and_rate():
