@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from raytab.metrics.leakage.roc import Roc
-from raytab.workflows.candidates import Rows, draw_candidates
+from raytab.workflows.candidates import Candidates, Rows, draw_candidates
 from tests.samples import patients, table_of
 
 TABLE = table_of(patients(9000))
@@ -51,3 +53,23 @@ def test_sides_that_differ_in_rows_per_person_are_matched():
 def test_members_like_few_or_no_non_members_are_a_doubt(members, non_members, unmatched):
     candidates = draw_candidates(rows(members, 0), rows(non_members, 5000), 9000, 0, "release")
     assert candidates.doubts()[0].message.startswith(f"{unmatched} training people")
+
+
+def test_joined_candidates_keep_their_labels_and_stay_different_people():
+    part = draw_candidates(rows([2] * 20, 0), rows([2] * 30, 100), 1000, 0, "release")
+    joined = Candidates.concat([part, part])
+    assert np.array_equal(joined.is_member, joined.group < 100)
+    assert np.array_equal(np.unique(joined.person), np.arange(100))
+
+
+def test_sides_are_not_matched_if_one_would_be_left_empty():
+    candidates = draw_candidates(rows([30] * 50, 0), rows([2] * 200, 200), 9000, 0, "release")
+    assert (candidates.unmatched, candidates.people) == (None, 250)
+
+
+@pytest.mark.parametrize(
+    ("unmatched", "members", "doubted"), [(9, 400, False), (10, 400, True), (5, 100, False), (6, 100, True)]
+)
+def test_a_few_unmatched_members_are_tolerated(unmatched, members, doubted):
+    candidates = draw_candidates(rows([1] * members, 0), rows([1] * members, 1000), 9000, 0, "release")
+    assert bool(replace(candidates, unmatched=unmatched).doubts()) is doubted

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from raytab.metrics.leakage.people import PersonScores, pool_rows
+from raytab.metrics.leakage.people import PersonScores, normal_scores, pool_rows
 from raytab.metrics.leakage.roc import Roc
 from raytab.metrics.leakage.subgroups import measure_by_row_count, measure_subgroups
 from raytab.metrics.leakage.success import fpr_levels, measure_attacks, measure_opposites
@@ -129,3 +129,13 @@ def test_a_shift_excuses_a_fifth_of_its_gain_or_of_what_is_left(shift):
     own = success(normal(500, shift))
     margin = own.auc - 0.5 if shift < 1 else 1 - own.auc_ci[1]
     assert findings(normal(500), shift=own)[0].shift_reach == pytest.approx(own.auc_ci[1] + margin / 5)
+
+
+def test_a_subgroup_needs_both_sides_and_names_its_best_attack():
+    scores = np.vstack([normal(50), normal(50, 3)])
+    subgroups = measure_subgroups(people(scores), (np.arange(100) < 5).astype(int), LEVELS)
+    assert {group: found.attack for group, found in subgroups.items()} == {0: "1"}
+
+
+def test_tied_normal_scores_are_centred_so_that_more_rows_earn_nothing():
+    assert normal_scores(1.0 * (np.arange(100) < 10)).mean() == pytest.approx(0)

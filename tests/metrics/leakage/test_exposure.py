@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from raytab.metrics.leakage.columns import leaking_subsets
-from raytab.metrics.leakage.exposure import exposure_test, measure_exposure
+from raytab.metrics.leakage.exposure import detects_leak, exposure_test, measure_exposure
 from raytab.metrics.leakage.roc import Roc
 from tests.metrics.scores import labels, normal, people
 
@@ -61,3 +61,10 @@ def test_only_subsets_that_leak_and_add_a_column_are_named():
     scores = {("a",): 0.5, ("b", "c"): 2, ("c",): 1, ("d",): 0}
     found = leaking_subsets({columns: normal(500, shift) for columns, shift in scores.items()}, labels(500))
     assert [subset.columns for subset in found] == [("b", "c"), ("a",)]
+
+
+def test_a_planted_leak_is_detected_by_exposure_or_by_its_auc_alone():
+    harmless = normal(1000)
+    few = harmless + 9 * (np.arange(2000) < 20)
+    faint = np.minimum(harmless + 0.3 * labels(1000), 1)  # the highest scores tie
+    assert [detects_leak(scores, labels(1000), 1, 0.001) for scores in (harmless, few, faint)] == [False, True, True]
