@@ -3,7 +3,7 @@ import pytest
 
 from raytab.attacks import Attack, Evidence, Release
 from raytab.attacks.evidence import UNKNOWN
-from raytab.attacks.folds import score_from_earlier_folds
+from raytab.attacks.folds import assign_folds, score_from_earlier_folds
 from raytab.attacks.registry import make_attack
 from raytab.attacks.suite import Challenge, run_attacks
 from raytab.engine.lab import LocalLab
@@ -74,3 +74,10 @@ def test_the_fully_trained_scores_are_those_of_an_attacker_who_knows_the_most(tm
 def test_a_broken_attack_is_listed_and_the_rest_go_on(tmp_path, returns, why):
     scores, failed = run({"broken": Broken(returns=returns), "dcr": make_attack("dcr", {})}, tmp_path)
     assert list(scores) == ["dcr"] and why in failed["broken"]
+
+
+def test_folds_follow_the_smaller_side_and_share_one_scale():
+    is_member = np.arange(2300) < 300
+    folds = assign_folds(np.arange(2300), is_member, 0)
+    scores = score_from_earlier_folds(lambda known: 1000.0 * folds + np.arange(2300) % 7, folds, is_member)
+    assert [scores[folds == fold].mean() for fold in np.unique(folds)] == pytest.approx([0.5] * 3)

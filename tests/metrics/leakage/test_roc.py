@@ -113,3 +113,24 @@ def test_epsilon_is_the_log_ratio_of_exact_bounds():
 def test_the_curve_gives_the_tpr_at_each_fpr():
     fpr, tpr = known_scores().curve(4)
     assert (fpr.tolist(), tpr.tolist()) == ([0.001, 0.01, 0.1, 1], [0.204, 0.222, 0.402, 1])
+
+
+def test_auc_bounds_are_delongs_when_a_half_of_the_members_is_exposed():
+    members, others = np.r_[np.full(100, -1), np.full(100, 999)], np.arange(200)
+    wins = members[:, None] > others
+    margin = norm.isf(0.025) * np.sqrt((wins.mean(axis=1).var(ddof=1) + wins.mean(axis=0).var(ddof=1)) / 200)
+    roc = Roc.of(np.r_[members, others], np.arange(400) < 200)
+    assert roc.auc_interval(0.025) == pytest.approx((0.5 - margin, 0.5 + margin))
+
+
+def test_a_perfect_auc_gets_newcombes_lower_bound():
+    low, high = Roc.of(-np.arange(40.0), np.arange(40) < 20).auc_interval(0.025)
+    variance = low * (1 - low) * (1 + 19 * (1 - low) / (2 - low) + 19 * low / (1 + low)) / 400
+    assert (1 - low, high) == pytest.approx((norm.isf(0.025) * np.sqrt(variance), 1))
+
+
+@pytest.mark.parametrize(("tied_members", "hits"), [(100, 10 + 6), (114, 10 + 7), (180, 10 + 180)])
+def test_tied_members_count_in_proportion_unless_they_crowd_into_the_tie(tied_members, hits):
+    members = np.repeat([2, 1, 0], [10, tied_members, 990 - tied_members])
+    roc = Roc.of(np.r_[members, np.repeat([2, 1, 0], [5, 99, 896])], np.arange(2000) < 1000)
+    assert roc.hits_with_ties(10) == hits
