@@ -110,6 +110,8 @@ def test_every_attack_and_public_name_is_documented():
 def test_links_lead_to_a_file_and_a_heading(page):
     folder = ROOT if page == "README" else ROOT / "docs"
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", PAGES[page]):
+        if target.startswith("https://"):
+            continue
         assert (folder / target).exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", PAGES[Path(target).stem or page], re.MULTILINE)

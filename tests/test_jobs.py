@@ -51,7 +51,14 @@ def read_each_table_once():
         yield
 
 
-@pytest.mark.parametrize("name", sorted(str(path.relative_to(JOBS)) for path in JOBS.rglob("*.yaml")))
+def job_files():
+    """The papers' full studies plan many large cells, which takes up to a minute each."""
+    for name in sorted(str(path.relative_to(JOBS)) for path in JOBS.rglob("*.yaml")):
+        full_study = "study" in read_yaml(JOBS / name) and not name.startswith("small/")
+        yield pytest.param(name, marks=[pytest.mark.slow] if full_study else [])
+
+
+@pytest.mark.parametrize("name", list(job_files()))
 def test_dry_run(name, request, tmp_path, monkeypatch):
     for variable in ("OPENAI_API_KEY", "GROQ_API_KEY"):
         monkeypatch.setenv(variable, "unused")
