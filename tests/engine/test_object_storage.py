@@ -36,6 +36,7 @@ def bucket():
     server.stop()
 
 
+@pytest.mark.slow
 def test_a_run_gives_the_same_result_as_on_a_disk_and_rebuilds_a_truncated_model(bucket, tmp_path):
     rows = patients(200)
     bucket.write("data/1.csv", rows[:100].to_csv(index=False).encode())

@@ -94,6 +94,7 @@ def test_a_killed_trainer_costs_one_checkpoint_interval(lab, tmp_path):
     assert not list(Path(lab.store.folder.location, "checkpoints").glob(killed.model.key))
 
 
+@pytest.mark.slow
 def test_a_model_that_keeps_dying_without_headway_is_given_up(lab, tmp_path):
     doomed = mortal(tmp_path / "log", deaths=99, headway=False)
     lab.build([doomed])

@@ -187,6 +187,7 @@ def _base64(page):
     return page[page.index("base64,") : page.index('" alt="AUC')], ""
 
 
+@pytest.mark.slow
 def test_two_hundred_columns():
     train, holdout = (pd.DataFrame(rows) for rows in np.random.default_rng(0).normal(size=(2, 60, 200)))
     result = raytab.audit(train, holdout, train + 0.01, max_auc=0.6, settings={"quality": False})
@@ -216,7 +217,7 @@ def test_any_noise_predictor_can_be_audited(embedded_ray):
     assert (leaky.verdict, innocent.verdict) == ("fail", "pass")
 
 
-@pytest.mark.parametrize(("members", "audits"), [(32, 40), (300, 20)])
+@pytest.mark.parametrize(("members", "audits"), [(32, 40), pytest.param(300, 20, marks=pytest.mark.slow)])
 def test_false_alarms_are_no_more_common_than_chance(members, audits):
     settings = {"quality": False, "attack_settings": {"logan": {"max_steps": 20}, "classifier": {"trees": 10}}}
     p_values = []

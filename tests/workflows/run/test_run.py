@@ -61,6 +61,7 @@ def test_a_second_run_trains_nothing_and_more_shadows_train_only_the_new(first, 
     assert raytab.run(JOB, POPULATION, store=store, settings=attacks | {"shadows.count": 3}).models_trained == 1
 
 
+@pytest.mark.slow
 def test_auto_adds_shadows_until_the_cap_and_ends_as_that_count_would(tmp_path):
     settings = {"attacks": ["residuals_white_box"], "targets.count": 1, "generator.steps": 300}
     auto = raytab.run(JOB, POPULATION, out=tmp_path, settings=settings | {"shadows": {"count": "auto", "max_count": 4}})

@@ -176,6 +176,7 @@ def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path
     assert {fit.split()[0] for fit in log.read_text().splitlines()[len(fits) :]} == {"0.3"}
 
 
+@pytest.mark.slow
 def test_a_search_ends_within_the_budget_on_fresh_seeds(embedded_ray):
     search = {"space": {"generator.settings.noise": [0.0, 1.0], "targets.synthetic_ratio": {"low": 1, "high": 2}}}
     job = BASE | {

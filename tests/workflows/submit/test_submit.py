@@ -78,6 +78,7 @@ def jobs_on(head):
         return client.list_jobs()
 
 
+@pytest.mark.slow
 def test_statuses_and_results_come_back_each_from_its_own_job(head, command):
     out = "it's $(touch injected) ${HOME}; `x`"
     at = ["--address", head.url]
