@@ -7,6 +7,7 @@ the `csv` module reads the first rows, and any block that is irregular in a way 
 import csv
 import io
 import itertools
+import string
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -40,6 +41,7 @@ def read_delimited(file: TextFile, header: bool | None) -> pd.DataFrame:
     with file.open() as text:
         reader = _Reader(text, file.path, separator, header)
         if file.lines > limits.most_rows(len(reader.header.names)):
+            _count_unquoted_rows(file, separator, len(reader.header.names))
             _count_rows(file, separator, header)
         table = pa.concat_tables(reader.tables())
     frame = table.to_pandas().astype("str").set_axis(reader.header.names, axis="columns")
@@ -49,6 +51,15 @@ def read_delimited(file: TextFile, header: bool | None) -> pd.DataFrame:
             "not row names. Is a column's name missing, or does a cell hold an unquoted separator?"
         )
     return frame
+
+
+def _count_unquoted_rows(file: TextFile, separator: str, width: int) -> None:
+    """Refuse too many rows without parsing them, which is slow in a wide table. Until a quote, a line is a row."""
+    rows = -HEAD_ROWS  # which may be a title and a header
+    with file.open() as text:
+        while (block := text.read(_BLOCK_LENGTH) + text.readline(limits.MAX_ROW_LENGTH)) and '"' not in block:
+            rows += sum(1 for line in block.split("\n") if line.strip(separator + string.whitespace))
+            limits.check_size(rows, width, str(file.path))
 
 
 def _count_rows(file: TextFile, separator: str, header: bool | None) -> None:

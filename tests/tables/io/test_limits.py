@@ -130,3 +130,13 @@ def test_a_long_value_that_a_dictionary_repeats(tmp_path, monkeypatch, name):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
     with pytest.raises(InputError, match="limit of 1 MiB of text"):
         read_frame(source, "train", TableOptions())
+
+
+def test_lines_within_a_quoted_cell_are_not_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 5)
+    path = tmp_path / "t.csv"
+    path.write_text('a,b\n1,"' + "line\n" * 1000 + '"\n2,x\n')
+    assert len(read_frame(path, "train", TableOptions())) == 2
+    path.write_text("a,b\n" + "1,line\n" * 1000)
+    with pytest.raises(InputError, match="more than 5 rows"):
+        read_frame(path, "train", TableOptions())
