@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from raytab.api import audit, run, study
     from raytab.attacks import Attack, Evidence
     from raytab.generators.external.noise_predictor import NoisePredictor
+    from raytab.workflows.doctor.doctor import doctor
     from raytab.workflows.result import Result
     from raytab.workflows.study.result import StudyResult
     from raytab.workflows.submit.handle import Submission
@@ -24,6 +25,7 @@ __all__ = [
     "StudyResult",
     "Submission",
     "audit",
+    "doctor",
     "run",
     "study",
     "submit",
@@ -38,6 +40,7 @@ _HOMES = {
     "StudyResult": "workflows.study.result",
     "Submission": "workflows.submit.handle",
     "audit": "api",
+    "doctor": "workflows.doctor.doctor",
     "run": "api",
     "study": "api",
     "submit": "workflows.submit.submit",

@@ -7,6 +7,7 @@ import numpy as np
 
 from raytab.attacks.evidence import Evidence, Need
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec
+from raytab.support.devices import GpuUse
 from raytab.support.settings import Settings
 
 
@@ -34,6 +35,13 @@ class Attack(Settings):
     def passes_per_row(self) -> int:
         """Return the denoiser passes for each row scored, for the time estimate of a dry run."""
         return 0
+
+    def gpu_use(self) -> GpuUse:
+        """Return "never" if `score` has no use for a GPU. A cluster otherwise reserves part of one for it.
+
+        The built-in attacks send their GPU work to the lab, so only other people's attacks get one by default.
+        """
+        return "never" if type(self).__module__.startswith("raytab.") else "unknown"
 
     @property
     def threat_model(self) -> Literal["white-box", "black-box"]:

@@ -35,8 +35,17 @@ class Lab(Protocol):
         The features are computed next to the model, and stay there until a block is called.
         """
 
-    def gather(self, calls: Sequence[Callable[[], T]]) -> list[T]:
-        """Make independent calls, perhaps in other processes, and return their results in order."""
+    def gather(self, calls: Sequence[Callable[[], T]], gpu: bool = False) -> list[T]:
+        """Make independent calls, perhaps in other processes, and return their results in order.
+
+        With `gpu`, each call gets part of a GPU if there is one. Such a call must read no block: use `learn`.
+        """
+
+    def learn(self, call: Callable[[], T], blocks: Sequence[Block]) -> T:
+        """Make one call that reads `blocks` and trains with torch, on a GPU if there is one, and return its result.
+
+        The call may be abandoned and made again, if a block is lost and has to be computed anew.
+        """
 
 
 def fetch_features(blocks: Iterable[Block]) -> np.ndarray:

@@ -106,7 +106,8 @@ def _run_family(family: dict[str, Attack], challenges: Sequence[Challenge], lab:
     needs = {need for attack in family.values() for need in attack.needs}
     try:
         portable = [replace(c, evidence=_self_contained(c.evidence.only(needs), lab)) for c in challenges]
-        return lab.gather([partial(_attempt, family, challenge) for challenge in portable])
+        gpu = any(attack.gpu_use() != "never" for attack in family.values())
+        return lab.gather([partial(_attempt, family, challenge) for challenge in portable], gpu)
     except RunError as error:
         return [dict.fromkeys(family, str(error)) for _ in challenges]
 

@@ -1,5 +1,6 @@
 """Building one model or sample into the store, and reading it back. Both labs call this, wherever they train."""
 
+import os
 import time
 from collections.abc import Callable
 
@@ -7,8 +8,11 @@ from raytab.engine.store import EntryKind, Store
 from raytab.generators import Generator, Journal, State, Training, generator_class
 from raytab.generators.saving import pack, unpack
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec
+from raytab.support.devices import best_device, device_name
 from raytab.support.errors import RunError
 from raytab.tables import Table
+
+UNKNOWN_DEVICE = "unknown"
 
 
 class StoreJournal(Journal):
@@ -56,8 +60,17 @@ def build(spec: Spec, store: Store, checkpoint_seconds: float, report: Callable[
     journal = StoreJournal(store, spec.key, checkpoint_seconds, report)
     state = _train(spec, store, journal) if isinstance(spec, ModelSpec) else _sample(spec, store, journal)
     if not store.get(kind, spec.key):  # keep another driver's copy, which may have been sampled from by now
-        store.put(kind, spec.key, State(state.arrays, {**state.facts, "warnings": journal.warnings}))
+        facts = {**state.facts, "warnings": journal.warnings, "device": _device_used(spec)}
+        store.put(kind, spec.key, State(state.arrays, facts))
     store.discard("checkpoints", spec.key)
+
+
+def _device_used(spec: Spec) -> str:
+    """Name the device on which this process builds `spec`. Other people's code may or may not use a GPU that it has."""
+    if spec.gpu_use == "torch":
+        return device_name(best_device())
+    has_no_gpu = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+    return "cpu" if spec.gpu_use == "never" or has_no_gpu else UNKNOWN_DEVICE
 
 
 def _train(spec: ModelSpec, store: Store, journal: Journal) -> State:

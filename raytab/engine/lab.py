@@ -1,10 +1,11 @@
 """The interface through which jobs have their work done, and the lab that works in this process."""
 
+import contextlib
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from raytab.engine.resources import Resources
 from raytab.engine.store import Store
 from raytab.generators import Denoising
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
+from raytab.support.devices import broken_gpu_warning
 from raytab.support.errors import InputError, RunError, describe
 from raytab.tables import Table
 
@@ -25,6 +27,13 @@ def no_progress(stage: str, done: float, total: int) -> None:
     """Ignore a report of progress."""
 
 
+class _BuildRecord(NamedTuple):
+    """What the store says of how a model or a sample was made."""
+
+    warnings: list[str]
+    device: str
+
+
 class BaseLab(ABC):
     """A lab builds models and samples into a store, and does the attacks' heavy work. A subclass decides where."""
 
@@ -34,6 +43,7 @@ class BaseLab(ABC):
         self.progress = progress
         self.built: set[str] = set()  # the keys that this lab had to make
         self._failures: dict[str, str] = {}  # the reason for each key that could not be made
+        self._records: dict[str, _BuildRecord] = {}  # by key
 
     @property
     @abstractmethod
@@ -46,6 +56,10 @@ class BaseLab(ABC):
         quiet.progress = no_progress
         quiet.built = set()
         return quiet
+
+    def relaying_warnings(self) -> contextlib.AbstractContextManager[None]:
+        """In another process than the driver, return a context in which raytab's warnings reach the driver."""
+        return contextlib.nullcontext()
 
     def missing(self, specs: Iterable[Spec]) -> list[Spec]:
         """Return those of `specs` and their inputs that the store lacks, each after its inputs."""
@@ -81,13 +95,28 @@ class BaseLab(ABC):
                 raise RunError(f"{spec.name} failed: {self._failures[spec.key]}")
 
     def warnings(self, specs: Iterable[Spec]) -> list[str]:
-        """Return the warnings that generators gave while making `specs` and their inputs."""
-        warnings = []
+        """Return the warnings about machines, and those that generators gave while making `specs` and their inputs."""
+        given = [f"{spec.name}: {warning}" for spec, record in self._built(specs) for warning in record.warnings]
+        return [*self._machine_warnings(), *given]
+
+    def _machine_warnings(self) -> list[str]:
+        warning = broken_gpu_warning()
+        return [warning] if warning else []
+
+    def devices(self, specs: Iterable[Spec]) -> dict[str, str]:
+        """Return, by name, the device on which each of `specs` and their inputs was made."""
+        return {spec.name: record.device for spec, record in self._built(specs)}
+
+    def _built(self, specs: Iterable[Spec]) -> Iterator[tuple[Spec, _BuildRecord]]:
+        """Yield those of `specs` and their inputs that the store has, each with its record."""
         for spec in with_inputs(specs):
-            state = self.store.get(building.entry_kind(spec), spec.key)
-            if state:
-                warnings += [f"{spec.name}: {warning}" for warning in state.facts["warnings"]]
-        return warnings
+            if spec.key not in self._records:
+                state = self.store.get(building.entry_kind(spec), spec.key)
+                if not state:
+                    continue
+                device = state.facts.get("device", building.UNKNOWN_DEVICE)  # older entries have none
+                self._records[spec.key] = _BuildRecord(state.facts["warnings"], device)
+            yield spec, self._records[spec.key]
 
     def rows(self, rows: Table | SampleSpec) -> Table:
         """Return the rows of a sample that has been built. A table is returned as it is."""
@@ -100,8 +129,12 @@ class BaseLab(ABC):
         """Return each request's features, in blocks that are fetched when they are called."""
 
     @abstractmethod
-    def gather(self, calls: Sequence[Callable[[], T]]) -> list[T]:
-        """Make independent calls, and return their results in order."""
+    def gather(self, calls: Sequence[Callable[[], T]], gpu: bool = False) -> list[T]:
+        """Make independent calls, and return their results in order. With `gpu`, each may use a GPU."""
+
+    @abstractmethod
+    def learn(self, call: Callable[[], T], blocks: Sequence[Block]) -> T:
+        """Make one call that reads `blocks` and trains with torch, and return its result."""
 
 
 class LocalLab(BaseLab):
@@ -139,8 +172,11 @@ class LocalLab(BaseLab):
             features.append([partial(np.asarray, probe(denoiser, block)) for block in _split_into_blocks(rows)])
         return features
 
-    def gather(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+    def gather(self, calls: Sequence[Callable[[], T]], gpu: bool = False) -> list[T]:
         return [call() for call in calls]
+
+    def learn(self, call: Callable[[], T], blocks: Sequence[Block]) -> T:
+        return call()
 
 
 def _split_into_blocks(rows: Table) -> list[Table]:

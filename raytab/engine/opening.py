@@ -4,6 +4,7 @@ import contextlib
 import tempfile
 from collections.abc import Iterator
 
+from raytab.engine.checks.store import marking_store
 from raytab.engine.cluster.runtime import ray_runtime
 from raytab.engine.lab import BaseLab, LocalLab, Progress
 from raytab.engine.resources import Resources
@@ -33,9 +34,10 @@ def open_lab(
     store.folder.create()
     with ray_runtime(address) as can_grow:
         from raytab.engine.cluster.lab import ClusterLab  # only now: Ray reads its environment on import
-        from raytab.engine.cluster.nodes import marking_store
+        from raytab.engine.cluster.relay import logging_relayed_warnings
 
         with marking_store(store.folder) as marker:
             lab = ClusterLab(store, resources, progress, marker, can_grow)
             progress("Starting Ray", 1, 1)
-            yield lab
+            with logging_relayed_warnings(lab.coordinator):
+                yield lab

@@ -9,7 +9,7 @@ class Resources(Settings):
     """The `resources` section of a job."""
 
     cpus_per_model: PositiveInt = 1
-    gpus_per_model: NonNegativeFloat | None = None  # None: half a GPU, if the cluster has any
+    gpus_per_model: NonNegativeFloat | None = None  # None: chosen from measured memory, if there are GPUs
     max_trainers: PositiveInt = 256
     checkpoint_seconds: NonNegativeFloat = 15
     wait_seconds: NonNegativeFloat = 1200  # for a node that fits a model; a GPU machine can take that long to start

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 
+from raytab.support.devices import GpuUse
 from raytab.support.settings import Settings
 from raytab.tables import Schema, Table
 
@@ -23,6 +24,10 @@ class Recipe(Settings):
 
     def check(self, schema: Schema) -> None:
         """Raise `InputError` if this recipe cannot work on a table with this schema, before any time is spent."""
+
+    def may_use_gpu(self) -> bool:
+        """Return False if these settings keep the generator off the GPU, whatever its `gpu_use` says."""
+        return True
 
     def pass_flops(self, schema: Schema) -> float:
         """Return the floating-point operations of one row's pass through the denoiser, if there is one."""
@@ -89,6 +94,8 @@ class Generator(ABC):
     # A version that is part of each model's key. Raise it when a change to the code gives the same inputs a different
     # model, beyond rounding, so that stored models are trained again.
     numerics: ClassVar[int] = 1
+    gpu_use: ClassVar[GpuUse] = "unknown"  # a cluster reserves part of a GPU for the work, unless this is "never"
+    trains: ClassVar[bool] = True  # False if `fit` only keeps the rows, and so needs no GPU
     recipe: Any
     schema: Schema
 

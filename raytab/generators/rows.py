@@ -1,8 +1,9 @@
 """The base class of generators whose whole state is their training rows."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from raytab.generators.base import Generator, State, Training
+from raytab.support.devices import GpuUse
 from raytab.tables import Schema, Table
 
 
@@ -11,6 +12,9 @@ class KeepsRows(Generator):
 
     A saved model of this kind contains the training table, and must be protected as that is.
     """
+
+    trains = False
+    gpu_use: ClassVar[GpuUse] = "never"
 
     def __init__(self, recipe: Any, table: Table, fit_seed: int) -> None:
         self.recipe = recipe

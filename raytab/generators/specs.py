@@ -12,6 +12,7 @@ from functools import cached_property
 
 from raytab.generators.base import Recipe
 from raytab.generators.registry import generator_class
+from raytab.support.devices import GpuUse
 from raytab.tables import Schema, Table
 
 
@@ -42,6 +43,16 @@ class ModelSpec:
     def flops(self) -> float:
         """The floating-point operations of training, or 0 if they are unknown."""
         return self.recipe.training_flops(len(self.rows), self.rows.schema)
+
+    @property
+    def gpu_use(self) -> GpuUse:
+        """Whether training uses a GPU."""
+        return _gpu_use(self.recipe) if generator_class(self.recipe.name).trains else "never"
+
+    @property
+    def workload(self) -> str:
+        """A digest that is equal for models which need about the same memory to train."""
+        return _digest("model", self.recipe.model_dump(mode="json"), len(self.rows), len(self.rows.schema.features))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +96,16 @@ class SampleSpec:
         """The floating-point operations of sampling, or 0 if they are unknown."""
         return self.model.recipe.sampling_flops(self.size, self.schema)
 
+    @property
+    def gpu_use(self) -> GpuUse:
+        """Whether sampling uses a GPU."""
+        return _gpu_use(self.model.recipe)
+
+    @property
+    def workload(self) -> str:
+        """A digest that is equal for samples which need about the same memory to draw."""
+        return _digest("sample", self.model.workload, self.size)
+
 
 Spec = ModelSpec | SampleSpec
 
@@ -96,6 +117,10 @@ def with_inputs(specs: Iterable[Spec]) -> list[Spec]:
         for needed in (*with_inputs(spec.inputs), spec):
             ordered.setdefault(needed.key, needed)
     return list(ordered.values())
+
+
+def _gpu_use(recipe: Recipe) -> GpuUse:
+    return generator_class(recipe.name).gpu_use if recipe.may_use_gpu() else "never"
 
 
 def _digest(*parts: object) -> str:

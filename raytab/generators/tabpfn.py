@@ -80,6 +80,7 @@ class TabPFN(KeepsRows):
     """Splits the training rows into contexts of at most `batch_size`, and draws an equal share of rows from each."""
 
     recipe_class = TabPFNRecipe
+    gpu_use = "torch"
     recipe: TabPFNRecipe
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:

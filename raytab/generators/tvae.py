@@ -50,6 +50,7 @@ class TVAE(Generator):
     """A fitted TVAE, which samples by decoding standard normal vectors. The encoder is dropped after training."""
 
     recipe_class = TVAERecipe
+    gpu_use = "torch"
     recipe: TVAERecipe
 
     def __init__(self, recipe: TVAERecipe, codec: ModeCodec, seed: int) -> None:

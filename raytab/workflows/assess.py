@@ -102,6 +102,7 @@ def assess(case: Case, lab: BaseLab) -> Result:
         forms=case.forms,
         models_trained=trained,
         models_reused=len(models) - len(lab.missing(models)) - trained,
+        devices=lab.devices(case.plan),
         scores=scores,
         job=_provenance(case, models),
     )

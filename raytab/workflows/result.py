@@ -79,6 +79,7 @@ class Result(Record):
     forms: dict[str, str] = Field(default_factory=dict)  # how a coarsened column was compared, or "absent"
     models_trained: int
     models_reused: int
+    devices: dict[str, str] = Field(default_factory=dict)  # on which each model and sample was made, by name
     scores: pd.DataFrame = Field(exclude=True, repr=False)  # one row for each real row; no cell values
     job: dict[str, Any] = Field(exclude=True, repr=False)  # settings, seeds, input digests and versions
 

@@ -124,9 +124,8 @@ def _success(classifier: LossClassifier, validation: Sequence[LabelledBlock], ca
 
 
 def score_blocks(classifier: LossClassifier, blocks: Sequence[Block]) -> np.ndarray:
-    """Return the score of each row of `blocks`, computed on the best device that this process has."""
-    on_device = classifier.copy_to(best_device())
-    return on_device.score(map(on_device.inputs, blocks))
+    """Return the score of each row of `blocks`. One pass of so small a network is not worth a GPU."""
+    return classifier.score(map(classifier.inputs, blocks))
 
 
 def _untrained(blocks: Sequence[Block], settings: ClassifierSettings, seed: int) -> LossClassifier:

@@ -48,7 +48,7 @@ class _TartanFederer(DiffusionAttack):
             cut = len(labelled) - round(_HELD_OUT * len(labelled))
         seed = derive_seed(evidence.seed, "loss classifier")
         fit = partial(fit_classifier, labelled[:cut], labelled[cut:], self.classifier, seed)
-        return evidence.lab.gather([fit])[0]
+        return evidence.lab.learn(fit, [block for block, _ in labelled])
 
     def passes_per_row(self) -> int:
         return self.noises * self.timestep_count()

@@ -6,7 +6,7 @@ A command's docstring is its help text.
 
 import typer
 
-from raytab.cli.commands import audit, demo, job, midst, report, run, store, study, submit, synthesize
+from raytab.cli.commands import audit, demo, doctor, job, midst, report, run, store, study, submit, synthesize
 
 app = typer.Typer(
     help="Measure how much a synthetic table, or the model behind it, reveals about its training rows.",
@@ -24,6 +24,7 @@ app.command()(study.study)
 app.command()(synthesize.synthesize)
 app.command()(midst.midst)
 app.command()(report.report)
+app.command()(doctor.doctor)
 app.command()(submit.submit)
 app.add_typer(store.app, name="store")
 app.add_typer(job.app, name="job")

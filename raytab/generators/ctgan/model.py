@@ -22,6 +22,7 @@ class CTGAN(Generator):
     """A fitted CTGAN. Only the generator network is kept; the critic is dropped after training."""
 
     recipe_class = CTGANRecipe
+    gpu_use = "torch"
     recipe: CTGANRecipe
 
     def __init__(self, recipe: CTGANRecipe, codec: ModeCodec, seed: int) -> None:

@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat, field_validator
 
 from raytab.generators.base import NO_JOURNAL, Journal
-from raytab.generators.external.fingerprints import FingerprintedRecipe
+from raytab.generators.external.fingerprints import ExternalRecipe
 from raytab.generators.external.frames import read_output, to_input_frame
 from raytab.generators.rows import KeepsRows
 from raytab.support.errors import InputError, RunError
@@ -25,7 +25,7 @@ _PLACEHOLDER = re.compile(r"\{(train|out|rows|seed)\}")
 Argument = Annotated[str, Field(coerce_numbers_to_str=True, pattern=r"^[^\x00]*$")]
 
 
-class CommandRecipe(FingerprintedRecipe):
+class CommandRecipe(ExternalRecipe):
     """The program to run, with its arguments, and the format of its two files."""
 
     name: str = "command"
@@ -57,6 +57,7 @@ class Command(KeepsRows):
     """Runs a user's program. The program trains and samples in one run, so each sample comes from a new model."""
 
     recipe_class = CommandRecipe
+    gpu_use = "unknown"
     recipe: CommandRecipe
 
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from raytab.generators.base import Recipe
 
@@ -31,3 +31,14 @@ class FingerprintedRecipe(Recipe):
                 raise ValueError(f"cannot read {path}: {error.strerror}") from None
         object.__setattr__(self, "fingerprint", digest.hexdigest()[:32])  # the recipe is frozen
         return self
+
+
+class ExternalRecipe(FingerprintedRecipe):
+    """The recipe of a user's program or class. Only the user knows whether it has any use for a GPU."""
+
+    not_in_key = frozenset({"gpu"})
+    # It is left out of stored recipes at its default, so that they equal those from before it existed.
+    gpu: bool = Field(True, exclude_if=bool)
+
+    def may_use_gpu(self) -> bool:
+        return self.gpu

@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import Field, JsonValue
 
 from raytab.generators.base import NO_JOURNAL, Journal
-from raytab.generators.external.fingerprints import FingerprintedRecipe
+from raytab.generators.external.fingerprints import ExternalRecipe
 from raytab.generators.external.frames import read_output, to_input_frame
 from raytab.generators.rows import KeepsRows
 from raytab.support.errors import InputError, RunError
@@ -21,7 +21,7 @@ from raytab.support.plugins import find_class, source_file, source_files
 from raytab.tables import Schema, Table
 
 
-class CustomRecipe(FingerprintedRecipe):
+class CustomRecipe(ExternalRecipe):
     """The recipe of a user's class, whose `name` is an import path or an entry point."""
 
     settings: dict[str, JsonValue] = Field(default_factory=dict)  # keyword arguments of the class
@@ -46,6 +46,7 @@ class Custom(KeepsRows):
     """Runs a user's class. Storing its instance would take a pickle, so it is fitted when it is first sampled."""
 
     recipe_class = CustomRecipe
+    gpu_use = "unknown"
     recipe: CustomRecipe
 
     @cached_property

@@ -27,6 +27,7 @@ class TabDDPM(Generator, Denoising):
     """A fitted TabDDPM, which can be sampled, fine-tuned and probed by the white-box attacks."""
 
     recipe_class = TabDDPMRecipe
+    gpu_use = "torch"
     fine_tunes = True
     recipe: TabDDPMRecipe
 

@@ -28,6 +28,7 @@ class TabDiff(Generator, Denoising):
     """A fitted TabDiff, which can be sampled, fine-tuned and probed by the white-box attacks."""
 
     recipe_class = TabDiffRecipe
+    gpu_use = "torch"
     fine_tunes = True
     recipe: TabDiffRecipe
 

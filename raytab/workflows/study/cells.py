@@ -79,13 +79,14 @@ def run_cells(prepared: Prepared, cells: Sequence[Cell], lab: BaseLab, stage: st
 
 def run_cell(prepared: Prepared, lab: BaseLab, cell: Cell, key: str) -> CellResult:
     """Return the result that the store has under `key`, or else run the cell and store its result there."""
-    stored = lab.store.get("cells", key)
-    if stored:
-        return stored.facts | {"reused": True}
-    result = assess(prepare_run(cell.job, prepared.population(cell)), lab)
-    cell_result = {"result": result.model_dump(mode="json"), "models": [model["key"] for model in result.job["models"]]}
-    if not result.failed:  # an incomplete cell is tried again next time
-        lab.store.put("cells", key, State(facts=cell_result))
+    with lab.relaying_warnings():  # this runs in a trial's process
+        stored = lab.store.get("cells", key)
+        if stored:
+            return stored.facts | {"reused": True}
+        result = assess(prepare_run(cell.job, prepared.population(cell)), lab)
+        cell_result = {"result": result.model_dump(mode="json"), "models": [model["key"] for model in result.job["models"]]}
+        if not result.failed:  # an incomplete cell is tried again next time
+            lab.store.put("cells", key, State(facts=cell_result))
     return cell_result
 
 

@@ -2,9 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,6 +9,7 @@ import pandas as pd
 from raytab.attacks.registry import BUILT_IN
 from raytab.support.errors import InputError
 from raytab.support.plugins import source_files
+from raytab.support.sources import files_digest, package_digest
 from raytab.tables import Reconciled
 from raytab.workflows.run.prepare import prepare_run
 from raytab.workflows.settings import RunJob
@@ -23,7 +21,7 @@ def cell_key(job: RunJob, population: Reconciled) -> str:
     A cell whose key has changed is measured again. Its models have keys of their own, and are reused.
     """
     settings = job.model_dump(mode="json", exclude={"resources": True, "data": {"path", "openml"}})
-    content = [settings, _population_digest(population), _package_digest(), _planned_work(job, population)]
+    content = [settings, _population_digest(population), package_digest(), _planned_work(job, population)]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -34,7 +32,7 @@ def _planned_work(job: RunJob, population: Reconciled) -> dict[str, Any] | None:
     except InputError:  # the cell reports this when it runs, and a failed cell is never stored
         return None
     attacks = {
-        name: [attack.model_dump(mode="json"), None if name in BUILT_IN else _digest(source_files(type(attack)))]
+        name: [attack.model_dump(mode="json"), None if name in BUILT_IN else files_digest(source_files(type(attack)))]
         for name, attack in case.selection.planned.items()
     }
     return {"models": models, "attacks": attacks}
@@ -45,17 +43,4 @@ def _population_digest(population: Reconciled) -> str:
     digest.update(population.people["population"].tobytes())
     for labels in population.identifiers["population"].values():  # `attacker.disjoint` may split on one
         digest.update(pd.factorize(labels)[0].tobytes())
-    return digest.hexdigest()
-
-
-@cache
-def _package_digest() -> str:
-    """Digest raytab's source. A version number can stay the same while the statistics change."""
-    return _digest(sorted(Path(__file__).parents[2].rglob("*.py")))
-
-
-def _digest(files: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in files:
-        digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()

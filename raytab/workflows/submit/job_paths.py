@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from raytab.attacks.evidence import Need
 from raytab.attacks.registry import select_attacks
+from raytab.generators import Recipe
 from raytab.generators.external.fingerprints import FingerprintedRecipe
 from raytab.generators.external.python_class import CustomRecipe
 from raytab.support.errors import InputError
@@ -49,13 +50,14 @@ def portable_job(job: dict[str, Any]) -> dict[str, Any]:
     return job
 
 
-def check_job(job: dict[str, Any]) -> list[str]:
+def job_inputs(job: dict[str, Any]) -> tuple[list[str], list[Recipe]]:
     """Validate a portable job as far as is possible without its data.
 
-    Return the paths and globs of the tables that it will read, other than URIs.
+    Return the paths, globs and URIs of the tables that it will read, and its generators' recipes.
     """
     folder = _section(job, "study").get("folder")
     tables = [f"{glob.escape(folder)}/[!.]*"] if isinstance(folder, str) else []
+    recipes = {}
     for run in _runs(job):
         select_attacks(run.attacks, run.attack_settings, get_args(Need))  # refuses unknown names and settings
         path = run.data.path
@@ -63,10 +65,17 @@ def check_job(job: dict[str, Any]) -> list[str]:
             tables.append(absolute_location(path) if is_uri(path) else posixpath.join(folder or "", path))
         elif not (folder or run.data.openml):
             raise InputError("data.path is not set. Give a file, a glob or a URI: --set data.path=FILE")
-        for recipe in (run.generator, run.shadows.recipe(run.generator)):
-            if isinstance(recipe, FingerprintedRecipe) and not isinstance(recipe, CustomRecipe):
-                _refuse_relative(*recipe.files())
-    local = [table for table in dict.fromkeys(tables) if not is_uri(table)]
+        recipes |= {recipe.model_dump_json(): recipe for recipe in (run.generator, run.shadows.recipe(run.generator))}
+    return list(dict.fromkeys(tables)), list(recipes.values())
+
+
+def check_job(job: dict[str, Any]) -> list[str]:
+    """Refuse a portable job that is invalid or has relative paths. Return its tables' paths and globs, but no URIs."""
+    tables, recipes = job_inputs(job)
+    for recipe in recipes:
+        if isinstance(recipe, FingerprintedRecipe) and not isinstance(recipe, CustomRecipe):
+            _refuse_relative(*recipe.files())
+    local = [table for table in tables if not is_uri(table)]
     _refuse_relative(*local)
     return local
 

@@ -11,13 +11,14 @@ from typing import Any
 import yaml
 
 from raytab.engine.jobs import visible_paths
-from raytab.engine.jobs.client import jobs_client, start_job
+from raytab.engine.jobs.client import start_job
 from raytab.engine.jobs.staging import staged
-from raytab.support.errors import InputError, RunError
+from raytab.support.errors import InputError
 from raytab.support.files import default_out, private_folder
 from raytab.support.folders import Location, is_uri
 from raytab.workflows.settings import JobSource, read_job
 from raytab.workflows.submit.handle import OUT_KEY, Submission
+from raytab.workflows.submit.head import ask_head
 from raytab.workflows.submit.job_paths import absolute_location, check_job, portable_job
 
 _WHERE_TO_SHARE = "on a file system that the cluster mounts, by the path that it has there, or in a bucket (s3://...)"
@@ -62,7 +63,8 @@ def submit(
         ) as folder,
     ):
         if tables or markers:
-            _refuse_unshared(_digests_on_head(submission, folder), tables, markers)
+            lookup = Submission(address, f"{submission.id}-look")
+            _refuse_unshared(ask_head(lookup, visible_paths.__name__, folder), tables, markers)
         start_job(address, submission.id, "raytab.cli.driver", folder, {OUT_KEY: absolute_location(out)})
     return submission
 
@@ -81,20 +83,6 @@ def _marker_files(folders: Mapping[str, Location | None]) -> Iterator[dict[str, 
                 marker = stack.enter_context(tempfile.NamedTemporaryFile(dir=here, prefix=".raytab-"))
                 markers[marker.name] = option
         yield markers
-
-
-def _digests_on_head(submission: Submission, folder: Path) -> dict[str, str | None]:
-    """Return the head's digest of each path in the manifest. The Jobs API cannot read a file, so a short job does."""
-    check = Submission(submission.address, f"{submission.id}-look")
-    start_job(check.address, check.id, visible_paths.__name__, folder, {})
-    check.wait()
-    log = check.logs()
-    with jobs_client(check.address) as client:
-        client.delete_job(check.id)
-    _, answered, answer = log.rpartition(visible_paths.ANSWER_PREFIX)
-    if not answered:
-        raise RunError(f"the head could not run a job, so nothing was submitted. Its log:\n{log}")
-    return json.loads(answer.partition("\n")[0])
 
 
 def _refuse_unshared(on_head: Mapping[str, str | None], tables: list[str], markers: Mapping[str, str]) -> None:

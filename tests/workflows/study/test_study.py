@@ -142,7 +142,7 @@ def first_key(job):
         lambda patch: patch.setattr(generator_class("copy"), "numerics", 2),
         lambda patch: patch.setattr(generator_class("tabddpm"), "numerics", 2),  # the proxies' generator
         lambda patch: patch.delitem(BUILT_IN, "dcr"),
-        lambda patch: patch.setattr(keys, "_package_digest", lambda: "of another release"),
+        lambda patch: patch.setattr(keys, "package_digest", lambda: "of another release"),
     ],
     ids=["generator", "proxy", "default attacks", "source code"],
 )
