@@ -44,10 +44,14 @@ class Store:
 
     def put(self, kind: EntryKind, key: str, state: State) -> None:
         """Write an entry, replacing any that has the same key."""
-        facts = json.dumps({"format": FORMAT, "facts": state.facts}).encode()
-        arrays = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
-        body = safetensors.numpy.save({**arrays, _FACTS: np.frombuffer(facts, dtype=np.uint8)})
-        self.folder.write(f"{kind}/{key}", hashlib.sha256(body).digest() + body)
+        self.folder.write(f"{kind}/{key}", _encode(state))
+
+    def try_put(self, kind: EntryKind, key: str, state: State) -> bool:
+        """Make one attempt to write an entry that the job can do without, and return whether it worked.
+
+        A failure is logged as a warning, and leaves any older entry as it was.
+        """
+        return self.folder.try_write(f"{kind}/{key}", _encode(state))
 
     def get(self, kind: EntryKind, key: str) -> State | None:
         """Read an entry. Return None if it is missing or damaged, and raise `InputError` if its format is newer."""
@@ -68,6 +72,13 @@ class Store:
     def discard(self, kind: EntryKind, key: str) -> None:
         """Remove an entry, if it exists."""
         self.folder.discard(f"{kind}/{key}")
+
+
+def _encode(state: State) -> bytes:
+    facts = json.dumps({"format": FORMAT, "facts": state.facts}).encode()
+    arrays = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
+    body = safetensors.numpy.save({**arrays, _FACTS: np.frombuffer(facts, dtype=np.uint8)})
+    return hashlib.sha256(body).digest() + body
 
 
 @dataclass(frozen=True)

@@ -4,29 +4,24 @@
 them.
 """
 
-import glob
 import itertools
 import os
 import re
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.fs
-from fsspec.implementations.arrow import ArrowFSWrapper
 
 from raytab.support.errors import InputError
-from raytab.support.folders import filesystem_of, is_uri
 from raytab.tables.io import limits
 from raytab.tables.io.cells import FORMULA_START
 from raytab.tables.io.columnar import read_partitioned
+from raytab.tables.io.finding import LocalFiles, RemoteFiles, find_files, has_wildcard
 from raytab.tables.io.formats import is_parquet, read_file, refusing_damage
-from raytab.tables.io.opening import File
 from raytab.tables.options import TableOptions
 
 
@@ -59,16 +54,7 @@ def read_frame(source: Source, role: str, options: TableOptions) -> pd.DataFrame
     """
     if not isinstance(source, str | os.PathLike):
         return _tidy(_to_pandas(source, role), role)
-    if not is_uri(source):
-        pattern = Path(source).expanduser()
-        matches = [str(pattern)] if pattern.exists() else glob.glob(str(pattern), recursive=True)  # noqa: PTH207
-        return _read_matches(pyarrow.fs.LocalFileSystem(), str(pattern), sorted(matches), role, options)
-    filesystem, remote_pattern = filesystem_of(str(source))
-    try:
-        matches = sorted(ArrowFSWrapper(filesystem).glob(remote_pattern))
-        return _read_matches(filesystem, remote_pattern, matches, role, options)
-    except OSError as error:
-        raise InputError(f"cannot read {source}: {error}") from None
+    return _read_matches(find_files(os.fspath(source)), role, options)
 
 
 def _to_pandas(source: Any, role: str) -> pd.DataFrame:
@@ -87,23 +73,23 @@ def _to_pandas(source: Any, role: str) -> pd.DataFrame:
         return source.to_pandas()
 
 
-def _read_matches(
-    filesystem: pyarrow.fs.FileSystem, pattern: str, matches: list[str], role: str, options: TableOptions
-) -> pd.DataFrame:
-    """Read the files and folders that `pattern` matches as one table."""
+def _read_matches(found: LocalFiles | RemoteFiles, role: str, options: TableOptions) -> pd.DataFrame:
+    """Read the files and folders that a pattern matches as one table."""
+    matches = found.matches
     if not matches:
         raise InputError(f"{role}: no such file")
-    base = _fixed_part(pattern, matches)
-    folders = {match for match in matches if _is_folder(filesystem, match)}
+    base = _fixed_part(found.pattern, matches)
+    folders = {match for match in matches if found.is_folder(match)}
     if folders or all(_is_partition(match, base) for match in matches):
-        parts = [_files_in(filesystem, match) if match in folders else [match] for match in matches]
+        parts = [_files_in(found, match) if match in folders else [match] for match in matches]
         paths = list(dict.fromkeys(itertools.chain(*parts)))  # `**` matches a folder and its files alike
         if not paths:
             raise InputError(f"{role}: the folder has no files")
+        filesystem = found.filesystem_with(paths)
         with refusing_damage(role, "a folder of Parquet files alone. Name other files with a glob"):
             return _tidy(read_partitioned(filesystem, paths, base, role), role)
     frames = []
-    for file in _files(filesystem, matches):
+    for file in map(found.file, matches):
         frames.append(_tidy(read_file(file, options), str(file.path)))
         limits.check_size(sum(map(len, frames)), frames[0].shape[1], role)
     return _concatenate(frames, matches)
@@ -113,7 +99,7 @@ def _fixed_part(pattern: str, matches: list[str]) -> str:
     """Return the pattern up to its first wildcard. The `key=value` folders in that part are not columns."""
     if matches == [pattern]:
         return pattern
-    fixed = itertools.takewhile(lambda part: not re.search(r"[*?[]", part), PurePosixPath(pattern).parts)
+    fixed = itertools.takewhile(lambda part: not has_wildcard(part), PurePosixPath(pattern).parts)
     return "/".join(fixed).replace("//", "/")
 
 
@@ -122,32 +108,10 @@ def _is_partition(match: str, base: str) -> bool:
     return is_parquet(Path(match)) and any("=" in folder for folder in folders)
 
 
-def _is_folder(filesystem: pyarrow.fs.FileSystem, path: str) -> bool:
-    if isinstance(filesystem, pyarrow.fs.LocalFileSystem):
-        return Path(path).is_dir()
-    return filesystem.get_file_info(path).type == pyarrow.fs.FileType.Directory
-
-
-def _files_in(filesystem: pyarrow.fs.FileSystem, folder: str) -> list[str]:
+def _files_in(found: LocalFiles | RemoteFiles, folder: str) -> list[str]:
     """Return the files at any depth in `folder`, but for hidden ones and bookkeeping such as Spark's `_SUCCESS`."""
-    with refusing_damage(folder, "a folder that can be listed"):
-        found = filesystem.get_file_info(pyarrow.fs.FileSelector(folder, recursive=True))
-    paths = sorted(entry.path for entry in found if entry.is_file)
+    paths = sorted(found.files_under(folder))
     return [path for path in paths if not re.search(r"(^|/)[._]", path.removeprefix(folder))]
-
-
-def _files(filesystem: pyarrow.fs.FileSystem, matches: Iterable[str]) -> Iterator[File]:
-    """Yield the files. Remote ones are held in memory, so that no private row is left on this machine's disk."""
-    for match in matches:
-        path = Path(match)
-        if not isinstance(filesystem, pyarrow.fs.LocalFileSystem):
-            yield File(path, ArrowFSWrapper(filesystem).cat_file(match))
-        elif path.is_fifo():  # a pipe can be read only once
-            yield File(path, path.read_bytes())
-        elif path.is_file():
-            yield File(path)
-        else:
-            raise InputError(f"cannot read {path}: it is not a file")
 
 
 def _concatenate(frames: list[pd.DataFrame], paths: list[str]) -> pd.DataFrame:

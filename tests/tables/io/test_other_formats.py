@@ -11,6 +11,7 @@ import pyreadstat
 import pytest
 
 from raytab import InputError
+from raytab.support.storage.arrow import ArrowClient
 from raytab.tables import TableOptions
 from raytab.tables.io.files import read_frame
 from tests.samples import table_of
@@ -80,7 +81,9 @@ def test_partition_keys_are_columns(tmp_path, monkeypatch, pattern, uri):
     if pattern in ("", "/"):
         (folder / "_SUCCESS").touch()
     remote = pyarrow.fs.SubTreeFileSystem(str(tmp_path), pyarrow.fs.LocalFileSystem())
-    monkeypatch.setattr("raytab.tables.io.files.filesystem_of", lambda uri: (remote, uri.removeprefix("far://")))
+    monkeypatch.setattr(
+        "raytab.tables.io.finding.client_for", lambda uri: (ArrowClient(remote), uri.removeprefix("far://"))
+    )
     frame = read(f"far://run=1/parts{pattern}" if uri else f"{folder}{pattern}")
     pd.testing.assert_frame_equal(frame, FRAME)
 
