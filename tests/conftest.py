@@ -1,8 +1,19 @@
+import contextlib
 import os
+import re
 from pathlib import Path
 
 import pytest
 import torch
+
+from tests.pretend_gpu import on_cpu, pretend_gpu
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m gpu` imports only the files that have such tests, so it also runs where Ray is not installed."""
+    if config.option.markexpr != "gpu" or not collection_path.match("test_*.py"):
+        return None
+    return None if re.search(r"mark\.gpu|def test_.*[( ]device[,)]", collection_path.read_text()) else True
 
 
 @pytest.fixture(scope="session")
@@ -11,6 +22,23 @@ def data():
     if not os.environ.get("RAYTAB_DATA"):
         pytest.skip("RAYTAB_DATA is unset")
     return Path(os.environ["RAYTAB_DATA"])
+
+
+@pytest.fixture
+def gpu():
+    """The real GPU if torch has one, and otherwise the pretend one. Tests that use it are marked `gpu`."""
+    with contextlib.nullcontext() if torch.cuda.is_available() else pretend_gpu():
+        yield torch.device("cuda")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """Each kind of device in turn, as the one that raytab picks."""
+    if request.param == "cuda":
+        yield request.getfixturevalue("gpu")
+    else:
+        with on_cpu():
+            yield torch.device("cpu")
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 import copy
 import pickle
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,12 +14,11 @@ from raytab.generators.tabddpm.network import Denoiser, FoldedDenoiser
 from raytab.generators.tabddpm.schedule import Schedule
 from raytab.generators.tabddpm.training import Trainer
 from raytab.metrics.quality.fidelity import column_distances
+from tests.pretend_gpu import on_cpu
 from tests.samples import patients, table_of
 
 TABLE = table_of(patients(300))
 SMALL = {"layers": (64, 64), "steps": 300, "batch_size": 128, "timesteps": 50}
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
 
 
 def fit(seed=0, table=TABLE, parent=None, journal=None, **settings):
@@ -41,7 +39,6 @@ def test_the_schedule_is_the_cosine_of_its_paper():
     assert schedule.beta[-1] == pytest.approx(0.999)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("timesteps", [20, 500], ids=["tabulated", "per row"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.15)])
 def test_the_gradient_matches_autograd(device, timesteps, dtype, tolerance):
@@ -76,9 +73,10 @@ def test_training_matches_a_plain_loop():
     assert (trainer.flat.weights - expected).abs().mean() < 1e-6
 
 
-@needs_cuda
-def test_the_cuda_graph_matches_eager_steps():
-    recipe, data = TabDDPMRecipe(**SMALL | {"precision": "float32"}), torch.randn(60, 4, device="cuda")
+@pytest.mark.gpu
+def test_the_cuda_graph_matches_eager_steps(gpu):
+    recipe = TabDDPMRecipe(**SMALL | {"precision": "float32"})
+    data = torch.randn(60, 4, generator=torch.Generator().manual_seed(0)).to(gpu)
     eager, captured = (Trainer(Denoiser(4, recipe.layers, 0).cuda(), recipe, data, seed=7) for _ in range(2))
     replay = captured.fastest_step(Journal())
     assert replay != captured.step
@@ -96,21 +94,17 @@ class Listening(Journal):
         self.warnings.append(message)
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_a_failed_capture_warns_and_leaves_the_state_as_it_was(device):
-    count, rng, journal = torch.zeros((), device=device), torch.Generator(device), Listening()
-    # Without CUDA, a generator that claims it makes the capture fail. With it, waiting for the host does.
-    claimed = SimpleNamespace(device=torch.device("cuda"), get_state=rng.get_state, set_state=rng.set_state)
-    if device == "cpu" and torch.cuda.is_available():
-        pytest.skip("the claim would be true")
-    first_draw = torch.rand((), generator=torch.Generator(device), device=device)
+@pytest.mark.gpu
+def test_a_failed_capture_warns_and_leaves_the_state_as_it_was(gpu):
+    count, rng, journal = torch.zeros((), device=gpu), torch.Generator(gpu), Listening()
+    first_draw = torch.rand((), generator=torch.Generator(gpu), device=gpu)
 
     def step():
-        count.add_(torch.rand((), generator=rng, device=device)).item()
+        count.add_(torch.rand((), generator=rng, device=gpu)).item()  # waiting for the host makes the capture fail
 
-    graphed(step, [count], claimed if device == "cpu" else rng, journal)()
+    graphed(step, [count], rng, journal)()
     assert count == first_draw and "capture failed" in journal.warnings[0]
-    assert device == "cpu" or torch.cuda.current_stream() == torch.cuda.default_stream()
+    assert torch.cuda.current_stream() == torch.cuda.default_stream()
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="no oneDNN")
@@ -131,11 +125,9 @@ def test_a_model_that_has_sampled_can_be_pickled():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).sample(20, seed=1).values, rows.values)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("bound", [None, 0.5])
 @torch.no_grad()
-def test_sampling_matches_the_papers_loop_on_the_cpu(device, bound, monkeypatch):
-    monkeypatch.setattr("raytab.generators.tabddpm.model.best_device", lambda: torch.device(device))
+def test_sampling_matches_the_papers_loop_on_the_cpu(device, bound):
     model, journal = fit(precision="float32"), Listening()
     ours = model.denoise(200, torch.Generator(device).manual_seed(3), bound, journal).cpu()
 
@@ -171,6 +163,7 @@ class Interrupting(Journal):
         self.reports = [*getattr(self, "reports", []), share_done]
 
 
+@on_cpu()  # equal bits are not promised on a GPU, where `index_add_` adds in no fixed order
 def test_an_interrupted_fit_goes_on_where_it_was():
     journal = Interrupting()
     with pytest.raises(KeyboardInterrupt):
