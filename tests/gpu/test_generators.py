@@ -79,7 +79,7 @@ def test_with_the_same_draws_training_and_sampling_match_the_cpu(name, same_draw
 @every_generator
 def test_a_saved_or_pickled_model_gives_the_same_rows_and_loads_without_a_gpu(name, tmp_path):
     journal = Notebook()
-    model = train(name, journal=journal)
+    model = fit(name, TABLE, journal=journal)
     rows = model.sample(50, 1, journal)
     save_model(model, tmp_path)
     for copy in (load_model(tmp_path), pickle.loads(pickle.dumps(model))):

@@ -19,12 +19,12 @@ pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("gpu")]
 ATTACKS = ["tf_white_box", "residuals_white_box", "dcr", "domias", "mc", "logan"]
 JOB = {
     "generator": OVERFITTED
-    | {"layers": [96, 96], "steps": 500, "batch_size": 64, "timesteps": 20, "learning_rate": 0.01},
+    | {"layers": [96, 96], "steps": 200, "batch_size": 64, "timesteps": 20, "learning_rate": 0.01},
     "targets": {"count": 1, "rows": 32, "synthetic_ratio": 5},
     "shadows": {"count": 2},
     "attacks": ATTACKS,
     "attack_settings": {
-        "tf_white_box": {"noises": 20, "classifier": {"steps": 25, "batch_size": 250, "learning_rate": 1e-3}},
+        "tf_white_box": {"noises": 20, "classifier": {"steps": 10, "batch_size": 250, "learning_rate": 1e-3}},
         "logan": {"max_steps": 10},
     },
     "quality": False,

@@ -118,10 +118,10 @@ def launch(gpu: Gpu, op, args, kwargs, generator):
         target, dim, index, source, *rest = args
         order = torch.from_numpy(np.random.default_rng().permutation(len(index)))
         args = (target, dim, index[order], source.index_select(dim, order), *rest)
-    result = _multiply(op, *args, **kwargs) if name == "mm" else op(*args, **kwargs)
-    if name in _PRODUCTS and gpu.fault == "wrong_sums":
-        result.mul_(1.25).add_(0.25)
-    return result
+    if name not in _PRODUCTS:
+        return op(*args, **kwargs)
+    product = _multiply(op, name, args, kwargs)
+    return product.mul_(1.25).add_(0.25) if gpu.fault == "wrong_sums" else product
 
 
 def _draw(gpu: Gpu, op, args, kwargs, generator):
@@ -137,12 +137,19 @@ def _draw(gpu: Gpu, op, args, kwargs, generator):
         torch.set_rng_state(position)
 
 
-def _multiply(op, left: Tensor, right: Tensor, **kwargs) -> Tensor:
-    """Multiply two matrices. Timing a GPU takes huge constant ones, for which one entry of the product is enough."""
-    if left.numel() * right.shape[1] < _HUGE_PRODUCT or not all(map(_is_constant, {left, right})):
-        return op(left, right, **kwargs)
-    product = kwargs.get("out", left.new_empty(0)).resize_(len(left), right.shape[1])
-    return product.fill_(left[0].dot(right[:, 0]))
+def _multiply(op, name: str, args, kwargs) -> Tensor:
+    """Compute a matrix product, without the minutes that a CPU would need for some of a GPU's."""
+    left, right = args[:2]
+    if name == "mm" and left.numel() * right.shape[1] >= _HUGE_PRODUCT and all(map(_is_constant, {left, right})):
+        # Timing a GPU takes huge constant matrices, whose product has one value throughout.
+        product = kwargs.get("out", left.new_empty(0)).resize_(len(left), right.shape[1])
+        return product.fill_(left[0].dot(right[:, 0]))
+    if name in ("mm", "addmm") and {factor.dtype for factor in args} == {torch.bfloat16}:
+        # A GPU adds in float32 and rounds once. Many CPUs emulate bfloat16, slowly.
+        scales = {key: value for key, value in kwargs.items() if key != "out"}
+        product = op.overloadpacket(*(factor.float() for factor in args), **scales)
+        return kwargs["out"].resize_(product.shape).copy_(product) if "out" in kwargs else product.bfloat16()
+    return op(*args, **kwargs)
 
 
 def _is_constant(matrix: Tensor) -> bool:
