@@ -33,7 +33,7 @@ class StoreJournal(Journal):
         return time.monotonic() - self._last_saved >= self._interval
 
     def checkpoint(self, state: State) -> None:
-        self._store.put("checkpoints", self._key, state)
+        self._store.try_put("checkpoints", self._key, state)  # training goes on through an outage of the store
         self._last_saved = time.monotonic()
 
     def report(self, share_done: float) -> None:

@@ -41,4 +41,4 @@ def marking_store(folder: Folder) -> Iterator[StoreMarker]:
     try:
         yield marker
     finally:
-        folder.discard(marker.name)
+        folder.try_discard(marker.name)  # a leftover marker is harmless, and must not fail a finished job

@@ -48,7 +48,10 @@ class CommandRecipe(ExternalRecipe):
         return [Path(argument) for argument in self.command if os.path.isfile(argument)]  # noqa: PTH113
 
     def check(self, schema: Schema) -> None:
-        """Raise `InputError` if the program cannot be found."""
+        self.check_program()
+
+    def check_program(self) -> None:
+        """Raise `InputError` if this machine does not have the program."""
         if not shutil.which(self.command[0]):
             raise InputError(f"generator.command: '{self.command[0]}' is not a program that can be run here")
 

@@ -1,0 +1,1 @@
+"""`raytab doctor`: checking a machine or a cluster before a job spends hours on it."""
