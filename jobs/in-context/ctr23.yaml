@@ -1,5 +1,6 @@
 # Seven generators on the 35 tables of OpenML's CTR23 suite. The tables are fetched from openml.org, unless
-# study.folder has a file for each. The two hosted models need `allow_remote: true` and their keys.
+# study.folder has a file for each. gpt-4o-mini needs `allow_remote: true` and a key. Groq no longer has
+# Llama 3.3 70B, so give that variant the `url` and `model` of a server that does.
 extends: ../low-data.yaml
 study:
   seeds: [0, 1, 2]
@@ -21,7 +22,7 @@ study:
         learning_rate: 0.001
     tabpfn: {generator: tabpfn}
     gpt-4o-mini: {generator: {name: llm, preset: gpt-4o-mini}}
-    llama: {generator: {name: llm, preset: llama-3.3-70b}}
+    llama: {generator: {name: llm, model: llama-3.3-70b, reply_format: json_object}}
   datasets:
     abalone: {openml: 44956}
     airfoil_self_noise: {openml: 44957}

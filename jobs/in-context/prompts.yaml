@@ -1,6 +1,7 @@
-# The prompt study, on the four tables that leak most. It needs --set generator.allow_remote=true and a key.
+# The prompt study, on the four tables that leak most. It needs a server for Llama 3.3 70B, which Groq no longer has:
+# set generator.url and generator.model to yours, and generator.allow_remote=true if it is another machine.
 extends: ../low-data.yaml
-generator: {name: llm, preset: llama-3.3-70b}
+generator: {name: llm, model: llama-3.3-70b, reply_format: json_object}
 study:
   seeds: [0, 1, 2]
   factors:

@@ -99,6 +99,7 @@ class ChatServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script, self.usual, self.requests, self.keys = [], parrot, [], []
+        self.headers = []
         self.lock = threading.Lock()
 
     def __enter__(self):
@@ -116,6 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             self.server.requests.append(request)
             self.server.keys.append(self.headers["Authorization"])
+            self.server.headers.append(dict(self.headers))
             answer = self.server.script.pop(0) if self.server.script else self.server.usual
         status, body, headers = answer(request)
         content = json.dumps(body).encode()

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 import sys
 import threading
 import traceback
@@ -8,7 +9,8 @@ import pytest
 
 from raytab.generators import parse_recipe, save_model
 from raytab.generators.llm import LLMRecipe
-from raytab.generators.llm.replies import read_reply
+from raytab.generators.llm.replies import read_reply, without_cut_row
+from raytab.generators.specs import ModelSpec
 from raytab.support.errors import InputError, RunError
 from raytab.tables import read_tables
 from tests.generators.support import (
@@ -64,6 +66,45 @@ def test_a_batch_that_never_fills_is_reported(server):
     server.script, journal = [refusal] * 3, Notebook()
     assert len(llm(server, retries=2).sample(20, 0, journal)) == 10
     assert "10 of the 20 rows" in journal.warnings[0]
+
+
+def limited_to(characters, groq=False):
+    """A model that stops at a length limit. Groq reports that as an error, with none of the text."""
+
+    def answer(request):
+        text = json.dumps({"rows": parroted_rows(request)})
+        if len(text) <= characters:
+            return completion(text)
+        if groq:
+            reason = "max completion tokens reached before generating a valid document"
+            return status(400, code="json_validate_failed", failed_generation=reason)(request)
+        return 200, {"choices": [{"message": {"content": text[:characters]}, "finish_reason": "length"}]}, {}
+
+    return answer
+
+
+@pytest.mark.parametrize(("groq", "asked"), [(False, [20, 6, 6, 2]), (True, [20, 5, 5, 5, 5])])
+def test_after_a_reply_at_the_length_limit_fewer_rows_are_asked_for(server, groq, asked):
+    server.usual, journal = limited_to(730, groq), Notebook()  # six rows and a half
+    assert len(llm(server, batch_size=20, retries=1).sample(20, 0, journal)) == 20
+    assert [len(parroted_rows(request)) for request in server.requests] == asked
+    assert journal.warnings[0].endswith("cut off or not a table: 1.")
+
+
+def test_a_limit_that_no_row_fits_is_given_up(server):
+    server.usual = limited_to(50)
+    with pytest.raises(RunError, match=r"larger generator\.max_tokens"):
+        llm(server).sample(10, seed=0)
+    assert [len(parroted_rows(request)) for request in server.requests] == [10, 2, 1]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_wherever_a_reply_is_cut_exactly_its_finished_rows_are_kept(indent):
+    rows = [{"label": 'a "}], {', "number": 1.25}, {"label": "b", "number": 100}]
+    text = json.dumps({"rows": rows}, indent=indent)
+    ends = [text.index("}", text.index(number)) for number in ("1.25", "100")]
+    for length in range(len(text) + 1):
+        assert json.loads(without_cut_row(text[:length]))["rows"] == rows[: sum(end < length for end in ends)]
 
 
 def test_a_hopeless_model_is_given_up_early(server):
@@ -161,10 +202,50 @@ def test_the_key_reaches_the_server_and_nothing_else(server, monkeypatch, tmp_pa
     assert examples_in(server.requests[0])[0]["admitted"] not in told
 
 
-def test_a_key_for_another_server_is_not_sent(server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
+@pytest.fixture
+def openai_settings(monkeypatch):
+    """Every variable from which the SDK's client takes a credential or a header."""
+    pytest.importorskip("openai")
+    for name in ("API_KEY", "ADMIN_KEY", "WEBHOOK_SECRET", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", f"private-{name}")
+    headers = ["X-Gateway: private-HEADER", "authorization: private-HEADER", "User-Agent: private-HEADER"]
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "\n".join(headers))
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+
+
+def private_values(headers):
+    return set(re.findall(r"private-(\w+)", str(headers)))
+
+
+def test_settings_for_another_server_are_not_sent(server, openai_settings, monkeypatch):
     llm(server).sample(1, seed=0)
-    assert server.keys == ["Bearer none"]
+    with ChatServer() as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        llm(server).sample(1, seed=0)
+        llm(other).sample(1, seed=0)
+    assert server.keys == ["Bearer none"] * 2 and not private_values([server.headers, server.requests])
+    assert private_values(other.headers) == {"HEADER", "ORG_ID", "PROJECT_ID"}
+
+
+@pytest.mark.parametrize(
+    ("url", "base_url", "sent"),
+    [
+        ("https://api.openai.com/v1", "", {"HEADER", "ORG_ID", "PROJECT_ID"}),
+        ("https://eu.api.openai.com:443/v1", "", {"HEADER", "ORG_ID", "PROJECT_ID"}),
+        ("https://api.openai.com/v1", "https://gateway.invalid/v1", {"ORG_ID", "PROJECT_ID"}),
+        ("https://gateway.invalid/v1", "https://Gateway.invalid:443/", {"HEADER", "ORG_ID", "PROJECT_ID"}),
+        ("http://api.openai.com/v1", "", set()),
+        ("https://api.openai.com.invalid/v1", "", set()),
+        ("https://api.groq.com/openai/v1", "", set()),
+    ],
+)
+def test_which_hosts_the_settings_are_for(url, base_url, sent, openai_settings, monkeypatch):
+    """This only builds the headers, and sends no request."""
+    from raytab.generators.llm.server import Server
+
+    monkeypatch.setenv("OPENAI_BASE_URL", base_url)
+    with Server(LLMRecipe(url=url)).client as client:
+        assert private_values(client.default_headers) == sent
 
 
 def test_rows_follow_neither_a_redirect_nor_a_proxy(server, monkeypatch):
@@ -209,15 +290,32 @@ def test_a_secret_cannot_be_put_in_the_recipe(setting):
     assert "secret" not in str(caught.value)
 
 
-@pytest.mark.parametrize(("preset", "variable"), [("gpt-4o-mini", "OPENAI_API_KEY"), ("llama-3.3-70b", "GROQ_API_KEY")])
+@pytest.mark.parametrize(("preset", "variable"), [("gpt-4o-mini", "OPENAI_API_KEY"), ("groq", "GROQ_API_KEY")])
 def test_a_preset_needs_the_opt_in_and_its_key(preset, variable, monkeypatch):
     pytest.importorskip("openai")
     monkeypatch.delenv(variable, raising=False)
     with pytest.raises(InputError, match="allow_remote"):
-        LLMRecipe(preset=preset).check(TABLE.schema)
+        LLMRecipe(preset=preset, model="any").check(TABLE.schema)
     with pytest.raises(InputError, match=variable):
-        LLMRecipe(preset=preset, allow_remote=True).check(TABLE.schema)
+        LLMRecipe(preset=preset, model="any", allow_remote=True).check(TABLE.schema)
     assert LLMRecipe(preset=preset, model="newer").model == "newer"
+
+
+@pytest.mark.parametrize(("preset", "why"), [("groq", "names no model"), ("llama-3.3-70b", "retired")])
+def test_groqs_presets_ask_for_a_model(preset, why):
+    with pytest.raises(InputError, match=rf"{why}.*generator\.model"):
+        parse_recipe({"name": "llm", "preset": preset})
+
+
+def test_the_retired_preset_keeps_its_key_when_its_model_is_named():
+    recipe = parse_recipe({"name": "llm", "preset": "llama-3.3-70b", "model": "llama-3.3-70b-versatile"})
+    assert ModelSpec("model", recipe, TABLE, 0).key == "7cd4e49b6958073f8dd57913f5bc45fb"
+
+
+def test_a_model_that_the_server_has_retired_is_named_as_the_cause(server):
+    server.usual = status(400, code="model_decommissioned")
+    with pytest.raises(RunError, match=r"does not serve generator\.model"):
+        llm(server).sample(1, seed=0)
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):

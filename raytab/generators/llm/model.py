@@ -13,7 +13,7 @@ from raytab.generators.base import NO_JOURNAL, Journal, State
 from raytab.generators.llm.batches import Batch, BatchResult, pack_results, plan_batches, unpack_results
 from raytab.generators.llm.prompt import Prompts
 from raytab.generators.llm.recipe import LLMRecipe
-from raytab.generators.llm.replies import read_reply
+from raytab.generators.llm.replies import Reply, read_reply, without_cut_row
 from raytab.generators.rows import KeepsRows
 from raytab.support.errors import RunError
 from raytab.support.seeds import derive_seed
@@ -57,22 +57,35 @@ class LLM(KeepsRows):
         return self._gather([results[number] for number in sorted(results)], rows, journal)
 
     def _fill(self, batch: Batch, server: "Server", prompts: Prompts) -> BatchResult:
-        """Ask for the rows that the batch still lacks, until it is full or the retries run out."""
+        """Ask for the rows that the batch still lacks, until it is full or the retries run out.
+
+        After a reply that ends at the length limit, the rest are asked for in smaller parts.
+        """
         values = np.empty((0, len(self.schema.features)))
         dropped = 0
         unusable = 0
-        for attempt in range(1 + self.recipe.retries):
-            lacking = batch.rows - len(values)
-            if not lacking:
+        part = batch.rows  # the most rows to ask for at once
+        tries = 1 + self.recipe.retries
+        for attempt in itertools.count():
+            asked = min(batch.rows - len(values), part)
+            if not (asked and tries):
                 break
-            messages = prompts.messages(self.table.take(batch.examples), lacking)
-            text = server.ask(messages, prompts.response_format(lacking), derive_seed(batch.seed, attempt))
-            reply = read_reply(text, self.schema)
-            if reply is None:
+            messages = prompts.messages(self.table.take(batch.examples), asked)
+            answer = server.ask(messages, prompts.response_format(asked), derive_seed(batch.seed, attempt))
+            reply = read_reply(without_cut_row(answer.text) if answer.cut_off else answer.text, self.schema)
+            if reply is None or answer.cut_off:
                 unusable += 1
-                continue
-            values = np.concatenate([values, reply.values[:lacking]])
+            reply = reply or Reply(values[:0], dropped=0)
+            values = np.concatenate([values, reply.values[:asked]])
             dropped += reply.dropped
+            if len(reply.values) >= asked:
+                continue
+            if answer.cut_off:
+                # As many rows as were finished will fit. With few or none to go by, a quarter may.
+                finished = len(reply.values) + reply.dropped
+                part = min(max(finished, asked // 4, 1), part - 1)
+            if not (answer.cut_off and len(reply.values)):
+                tries -= 1
         return BatchResult(values, dropped, unusable)
 
     def _gather(self, results: list[BatchResult], rows: int, journal: Journal) -> Table:

@@ -14,6 +14,8 @@ from raytab.generators.extras import require_extra
 from raytab.support.errors import InputError
 from raytab.tables import Schema
 
+# Groq retires its models, so its preset names none.
+_GROQ = {"url": "https://api.groq.com/openai/v1", "key_variable": "GROQ_API_KEY", "reply_format": "json_object"}
 PRESETS = {
     "gpt-4o-mini": {
         "url": "https://api.openai.com/v1",
@@ -21,12 +23,16 @@ PRESETS = {
         "key_variable": "OPENAI_API_KEY",
         "reply_format": "json_schema",
     },
-    "llama-3.3-70b": {
-        "url": "https://api.groq.com/openai/v1",
-        "model": "llama-3.3-70b-versatile",
-        "key_variable": "GROQ_API_KEY",
-        "reply_format": "json_object",
-    },
+    "groq": _GROQ,
+    "llama-3.3-70b": _GROQ,  # the earlier name, which stored models have in their keys
+}
+_WITHOUT_MODEL = {
+    "groq": "the preset groq names no model. Set generator.model to one that Groq serves",
+    "llama-3.3-70b": (
+        "Groq has retired this preset's model. Use the preset groq, and set generator.model to one that it serves. "
+        "To reuse stored samples, or if your contract still has the old model, keep this preset and set "
+        "generator.model to llama-3.3-70b-versatile"
+    ),
 }
 
 
@@ -36,7 +42,7 @@ class LLMRecipe(Recipe):
     # These can be changed for a busy server without losing the batches that were already paid for.
     not_in_key = frozenset({"concurrency", "timeout"})
     name: str = "llm"
-    preset: Literal["gpt-4o-mini", "llama-3.3-70b"] | None = None
+    preset: Literal["gpt-4o-mini", "groq", "llama-3.3-70b"] | None = None
     url: str = "http://127.0.0.1:8080/v1"  # where llama-server listens unless told otherwise
     model: str = "default"
     key_variable: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")  # its name, never the key itself
@@ -56,8 +62,10 @@ class LLMRecipe(Recipe):
     def _apply_preset(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        preset = PRESETS.get(str(given.get("preset")), {})
-        return {**preset, **given}
+        preset = str(given.get("preset"))
+        if preset in _WITHOUT_MODEL and "model" not in given:
+            raise ValueError(_WITHOUT_MODEL[preset])
+        return {**PRESETS.get(preset, {}), **given}
 
     @field_validator("url")
     @classmethod

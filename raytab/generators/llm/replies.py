@@ -1,6 +1,7 @@
 """Reading a language model's reply, and keeping the rows in it that suit the schema."""
 
 import json
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from raytab.tables.io.files import name_key
 from raytab.tables.table import SECONDS
 
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?"
+_COMMA = re.compile(r"\s*,\s*")
 _LARGEST_WHOLE = 2.0**53
 
 
@@ -47,6 +49,21 @@ def read_reply(text: str, schema: Schema) -> Reply | None:
         valid_rows &= valid
     kept = np.column_stack(columns)[valid_rows]
     return Reply(kept, len(rows) - len(kept))
+
+
+def without_cut_row(text: str) -> str:
+    """Return a reply that ended at the length limit as valid JSON, with only the rows that it had finished."""
+    decoder = json.JSONDecoder(parse_int=str)
+    rows = []
+    before_row = re.match(r'\s*\{\s*"rows"\s*:\s*\[\s*', text)
+    while before_row:
+        try:
+            _, end = decoder.raw_decode(text, before_row.end())
+        except (ValueError, RecursionError):
+            break
+        rows.append(text[before_row.end() : end])
+        before_row = _COMMA.match(text, end)
+    return '{"rows": [' + ", ".join(rows) + "]}"
 
 
 def _cells_of(row: object, keys: list[str]) -> list[str] | None:
