@@ -19,6 +19,11 @@ RUN pip install --no-cache-dir --constraint /tmp/source/constraints.txt "/tmp/so
 RUN useradd --create-home --uid 1000 --shell /bin/bash ray
 USER 1000
 WORKDIR /home/ray
+# `ray up` mounts the token here, and Docker would make the folder root's.
+RUN mkdir .ray
+# GKE mounts the NVIDIA driver under /usr/local/nvidia, and leaves it to the image to look there.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    PATH=$PATH:/usr/local/nvidia/bin
 # Unless the URL is empty, a head tells usage-stats.ray.io that statistics are off.
 ENV HOME=/home/ray \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \

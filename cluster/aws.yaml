@@ -18,9 +18,12 @@ auth:
 docker:
   image: CHANGE-ME/raytab:0.1.0  # built from cluster/Dockerfile
   container_name: raytab
-  run_options: ["--ulimit nofile=65536:65536"]
+  run_options: ["--ulimit nofile=65536:65536", "--group-add=$(id -g)"]
   worker_run_options: ["--gpus=all"]
-initialization_commands: []  # `docker login` goes here, if the registry is private
+initialization_commands:  # `docker login` goes here, if the registry is private
+  # Ray mounts the token as a private file of the SSH user, who need not be user 1000 as the image's is.
+  # This command and --group-add let the container read it.
+  - token=$(echo /tmp/ray_tmp_mount/*/~/.ray/auth_token) && chgrp $(id -g) $token && chmod 640 $token
 
 head_node_type: head
 available_node_types:

@@ -3,12 +3,15 @@
 import json
 import shutil
 import subprocess
+import tomllib
 from importlib.metadata import version
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 CLUSTER = Path(__file__).parents[1] / "cluster"
 
@@ -38,6 +41,39 @@ def test_ray_up_file_is_valid_private_and_scales_from_zero(cloud):
     assert "spot" in json.dumps(workers["node_config"]).lower()
     with pytest.raises(jsonschema.ValidationError, match="min_wokers"):
         as_ray_up_sees(read(cloud, "min_workers", "min_wokers"))
+
+
+@pytest.mark.parametrize("cloud", ["aws", "gcp"])
+def test_the_container_can_read_the_token_whatever_the_ssh_users_id(cloud, tmp_path):
+    from ray.autoscaler._private.auth_token import AUTH_TOKEN_REMOTE_PATH
+    from ray.autoscaler.sdk import get_docker_host_mount_location
+
+    config = read(cloud, "/tmp/", f"{tmp_path}/tmp/")
+    token = Path(f"{tmp_path}{get_docker_host_mount_location(config['cluster_name'])}/{AUTH_TOKEN_REMOTE_PATH}")
+    token.parent.mkdir(parents=True)
+    token.touch(0o600)
+    commands = [*config["initialization_commands"], " ".join(["echo", *config["docker"]["run_options"]])]
+    options = subprocess.check_output(["bash", "-ec", "\n".join(commands)], text=True).split()
+    assert token.stat().st_mode & 0o777 == 0o640 and f"--group-add={token.stat().st_gid}" in options
+
+
+def test_gcp_disks_have_a_type_that_gpu_machines_take_in_the_clusters_zone():
+    config = read("gcp")
+    for node in config["available_node_types"].values():
+        [disk] = node["node_config"]["disks"]  # Ray expands a machine type into a path, but not a disk type
+        zone = config["provider"]["availability_zone"]
+        assert disk["initializeParams"]["diskType"] == f"zones/{zone}/diskTypes/pd-balanced"
+
+
+def test_the_image_looks_for_the_driver_where_gke_mounts_it():
+    assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in (CLUSTER / "Dockerfile").read_text().split()
+
+
+def test_only_the_tested_minor_version_of_ray_can_be_installed():
+    project = tomllib.loads((CLUSTER.parent / "pyproject.toml").read_text())["project"]
+    [ray] = [needed for needed in map(Requirement, project["dependencies"]) if needed.name == "ray"]
+    tested = Version(read("raycluster")["spec"]["rayVersion"])
+    assert tested in ray.specifier and f"{tested.major}.{tested.minor + 1}" not in ray.specifier
 
 
 def closed(schema):
