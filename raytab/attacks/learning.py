@@ -12,11 +12,11 @@ from functools import partial
 
 import numpy as np
 import torch
-import xgboost
 from sklearn.linear_model import LogisticRegression
 
 from raytab.attacks.base import Attack
 from raytab.attacks.evidence import UNKNOWN, Evidence, Release, Shadow
+from raytab.support.boosting import xgboost
 from raytab.support.seeds import derive_seed
 
 _MOST_SHADOWS = 32  # to learn from; this bounds the driver's memory

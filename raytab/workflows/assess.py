@@ -7,7 +7,6 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import xgboost
 
 from raytab.attacks.registry import NOT_ASKED_FOR
 from raytab.attacks.suite import Scored, run_attacks
@@ -20,6 +19,7 @@ from raytab.metrics.quality.divergence import measure_divergence
 from raytab.metrics.quality.heuristics import Heuristic, privacy_heuristics
 from raytab.metrics.quality.summary import Quality, measure_quality, target_column
 from raytab.metrics.verdict import judge
+from raytab.support.boosting import xgboost
 from raytab.support.errors import RunError
 from raytab.tables import Table
 from raytab.workflows.audit.confirm import confirm_nothing_found

@@ -15,7 +15,6 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import optuna
 import torch
-import xgboost
 from pydantic import Field, PositiveInt
 from sklearn.model_selection import StratifiedKFold
 
@@ -27,6 +26,7 @@ from raytab.attacks.learning import calibration_shadows
 from raytab.attacks.model_free.geometry import MAX_REFERENCE_ROWS, Kde
 from raytab.generators.specs import SampleSpec, Spec
 from raytab.metrics.leakage.roc import Roc
+from raytab.support.boosting import xgboost
 from raytab.support.seeds import derive_seed
 from raytab.tables import Table
 from raytab.tables.geometry.embedding import Embedding

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 from scipy.stats import mannwhitneyu
-from xgboost import XGBClassifier
 
 from raytab.metrics.doubts import SIGNIFICANCE, Doubt
 from raytab.metrics.leakage.roc import Roc
 from raytab.metrics.leakage.success import Success, bonferroni_tail, success_of
+from raytab.support.boosting import xgboost
 from raytab.support.seeds import derive_rng
 from raytab.support.settings import Record
 from raytab.tables import Table
@@ -46,7 +46,7 @@ def check_shift(
     fitted = np.isin(person, np.concatenate([people[::2] for people in sides]))
     # The number of a person's rows is a feature, since it alone raises their highest score.
     features = np.column_stack([table.values, np.bincount(person)[person]])
-    classifier = XGBClassifier(
+    classifier = xgboost.XGBClassifier(
         n_estimators=60,
         max_depth=3,
         learning_rate=0.15,

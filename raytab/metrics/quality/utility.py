@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, r2_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
-from xgboost import XGBClassifier
 
 from raytab.metrics.leakage.roc import Roc
+from raytab.support.boosting import xgboost
 from raytab.tables import Table
 from raytab.tables.geometry.embedding import Embedding
 
@@ -109,7 +109,7 @@ def _classifiers(seed: int) -> dict[str, Any]:
         "naive_bayes": GaussianNB(),
         "decision_tree": DecisionTreeClassifier(random_state=seed),
         "random_forest": RandomForestClassifier(random_state=seed),
-        "xgboost": XGBClassifier(random_state=seed, n_jobs=threads),
+        "xgboost": xgboost.XGBClassifier(random_state=seed, n_jobs=threads),
     }
     if importlib.util.find_spec("catboost"):
         from catboost import CatBoostClassifier

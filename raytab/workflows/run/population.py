@@ -1,6 +1,8 @@
 """Reading a population, and splitting it between the targets and the attacker."""
 
 from dataclasses import dataclass, replace
+from http.client import HTTPException
+from json import JSONDecodeError
 
 import numpy as np
 import pandas as pd
@@ -45,8 +47,13 @@ def read_population(settings: Data, data: Source | None = None) -> Reconciled:
 def _from_openml(identifier: int) -> pd.DataFrame:
     try:
         fetched = fetch_openml(data_id=identifier, as_frame=True)
-    except OSError as error:
+    except (OSError, EOFError, HTTPException, JSONDecodeError) as error:  # no answer, or a broken one
         raise RunError(f"cannot fetch dataset {identifier} from openml.org: {error}. Give a local file.") from None
+    except ValueError as error:  # no such dataset, or one that is sparse or fails its checksum
+        reason = str(error).rstrip(".")
+        raise InputError(
+            f"cannot use dataset {identifier} of openml.org: {reason}. Check data.openml, or give a local file."
+        ) from None
     return pd.concat([fetched.data, fetched.target], axis=1)  # the target last
 
 
