@@ -80,7 +80,7 @@ def test_the_generators_commands_write_tables_and_the_store_commands_read_their_
         assert status_of([*arguments, "--store", "raytab-out/demo/store"]) == 0
         assert len(Path("synthetic.csv").read_text().splitlines()) == 101
     capsys.readouterr()
-    assert [status_of(arguments) for arguments in commands("clusters") if arguments[0] == "store"] == [0, 0]
+    assert [status_of(arguments) for arguments in commands("storage") if arguments[0] == "store"] == [0, 0]
     assert "ctgan" in capsys.readouterr().out
 
 

@@ -78,6 +78,13 @@ def test_a_write_that_runs_out_of_room_leaves_the_store_sound(tmp_path):
     assert LocalLab(lab.store).build([old, new]) == [new]
 
 
+def test_a_checkpoint_that_the_disk_refuses_is_only_a_warning(tmp_path, caplog):
+    (tmp_path / "checkpoints").touch()
+    assert not Store.at(tmp_path).try_put("checkpoints", "key", State())
+    assert "Going on without checkpoints/key" in caplog.text
+    assert Store.at(tmp_path / "other").try_put("checkpoints", "key", State())
+
+
 def test_two_drivers_at_once_get_what_one_alone_would(tmp_path):
     recipe = RECIPE.model_copy(update={"steps": 300})
     samples = [SampleSpec(ModelSpec("a", recipe, TABLE, seed), 9, 0) for seed in range(2)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
-from pyarrow.fs import FileInfo, FileSelector, FileSystem, LocalFileSystem
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
 
 from raytab.support.files import write_private
 from raytab.support.storage.base import NoAnswerError, RefusedError, UnavailableError
@@ -30,15 +30,24 @@ class ArrowClient:
             return self._filesystem.get_file_info(path).is_file
 
     def entries(self, folder: str) -> list[FileInfo]:
+        is_gcs = self._filesystem.type_name == "gcs"
         with self._sorting_errors():
-            return self._filesystem.get_file_info(FileSelector(folder, allow_not_found=True))
+            found = self._filesystem.get_file_info(FileSelector(folder, allow_not_found=True, recursive=is_gcs))
+        if not is_gcs:
+            return found
+        # There pyarrow lists a folder only if an object marks it, so the folders are taken from the files' paths.
+        entries = {}
+        for entry in found:
+            name, is_deeper, _ = entry.path.removeprefix(f"{folder}/").partition("/")
+            entries[name] = FileInfo(f"{folder}/{name}", FileType.Directory) if is_deeper else entry
+        return list(entries.values())
 
     def write(self, path: str, content: bytes) -> None:
         try:
             with self._sorting_errors(), self._filesystem.open_output_stream(path, compression=None) as file:
                 file.write(content)
-        except FileNotFoundError as error:
-            raise RefusedError(f"there is no such bucket ({error})") from None
+        except FileNotFoundError:
+            raise RefusedError("there is no such bucket") from None
 
     def discard(self, path: str) -> None:
         with contextlib.suppress(FileNotFoundError), self._sorting_errors():
@@ -48,10 +57,12 @@ class ArrowClient:
     def _sorting_errors(self) -> Iterator[None]:
         try:
             yield
-        except (FileNotFoundError, MemoryError):
+        except MemoryError:
             raise
         except (OSError, pa.ArrowException) as error:
-            reason = str(error)
+            reason = str(error).partition(" error_info=")[0]  # the rest is the client's own bookkeeping
+            if isinstance(error, FileNotFoundError) and "bucket does not exist" not in reason:
+                raise
             if "CURL error" in reason:
                 raise NoAnswerError(reason) from None
             if _PASSING_STATUS.search(reason):

@@ -106,8 +106,7 @@ def _giving_up(error: UnavailableError, action: str, uri: str, seconds: float) -
         return InputError(f"cannot {action} {uri}: no server answers ({error}). Check the endpoint and the network.")
     if not seconds:
         return OutageError(f"cannot {action} {uri} now ({error})")
-    if seconds >= WAIT_SECONDS:
-        _given_up_at[_bucket_of(uri)] = time.monotonic()
+    _given_up_at[_bucket_of(uri)] = time.monotonic()
     return OutageError(
         f"cannot {action} {uri}: the storage has been unavailable for {seconds:g} s ({error}). "
         "Run the same command when it is back, and the job resumes from the store."

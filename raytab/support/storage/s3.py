@@ -1,7 +1,7 @@
 """A client of S3, and of servers that are compatible with it.
 
-It uses boto3 because pyarrow writes in a multipart upload, which it does not abort when a part fails. The parts would
-stay in the bucket, unlisted, with the private rows in them. Here each file is one PUT.
+It uses botocore because pyarrow writes in a multipart upload, which it does not abort when a part fails. The parts
+would stay in the bucket, unlisted, with the private rows in them. Here each file is one PUT.
 """
 
 import base64
@@ -12,8 +12,9 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-import boto3
 import botocore.config
+import botocore.loaders
+import botocore.session
 from botocore import exceptions
 from botocore.parsers import ResponseParserError
 from pyarrow.fs import FileInfo, FileType
@@ -37,10 +38,11 @@ _CONFIG = botocore.config.Config(
     connect_timeout=10,
     read_timeout=60,
     retries={"total_max_attempts": 1},  # the caller retries, and says why
-    # Many compatible servers reject the checksums that boto3 would add.
+    # Many compatible servers reject the checksums that botocore would add.
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
+_LOADER = botocore.loaders.create_loader()  # shared, so that the description of the API is parsed once
 _NO_ANSWER = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
@@ -131,7 +133,8 @@ class S3Client:
     @cached_property
     def _s3(self) -> Any:
         options = self._options
-        session = boto3.Session(region_name=options.get("region") or os.environ.get("AWS_REGION"))
+        session = botocore.session.Session()  # a new one, which finds the credentials as they are now
+        session.register_component("data_loader", _LOADER)
         self._anonymous = session.get_credentials() is None  # a public bucket can still be read
         config = _CONFIG.merge(botocore.config.Config(signature_version=botocore.UNSIGNED if self._anonymous else None))
         endpoint = (
@@ -143,8 +146,9 @@ class S3Client:
             endpoint = f"{options.get('scheme', 'https')}://{endpoint}"
         authorities = options.get("tls_ca_file_path") or options.get("tls_ca_dir_path")
         verify = authorities if self._is_on("tls_verify_certificates", default="true") else False
-        region = session.region_name or "us-east-1"  # AWS redirects a request to the bucket's own region
-        return session.client("s3", region, endpoint_url=endpoint or None, verify=verify, config=config)
+        region = options.get("region") or os.environ.get("AWS_REGION") or session.get_config_variable("region")
+        region = region or "us-east-1"  # AWS redirects a request to the bucket's own region
+        return session.create_client("s3", region, endpoint_url=endpoint or None, verify=verify, config=config)
 
     @contextlib.contextmanager
     def _sorting_errors(self) -> Iterator[None]:

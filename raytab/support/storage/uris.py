@@ -1,6 +1,6 @@
 """Choosing the client for a URI."""
 
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import pyarrow.fs
 
@@ -19,7 +19,7 @@ def client_for(uri: str) -> tuple[Client, str]:
         raise InputError("a URI is shown in logs and results, so give its credentials in the environment instead")
     options = dict(parse_qsl(parts.query))
     if parts.scheme == "s3":
-        from raytab.support.storage import s3  # boto3 is slow to import
+        from raytab.support.storage import s3  # botocore is slow to import
 
         unknown = sorted(options.keys() - s3.OPTIONS)
         if unknown:
@@ -27,8 +27,9 @@ def client_for(uri: str) -> tuple[Client, str]:
         bucket = parts.netloc.rpartition("@")[2]
         return s3.S3Client(options), f"{bucket}{unquote(parts.path)}".rstrip("/")
     complete = uri
-    if parts.scheme in ("gs", "gcs") and "retry_limit_seconds" not in options:
-        complete += f"{'&' if parts.query else '?'}retry_limit_seconds=1"  # or pyarrow retries in silence
+    if parts.scheme in ("gs", "gcs"):
+        query = urlencode({"retry_limit_seconds": "1"} | options)  # or pyarrow retries for minutes, in silence
+        complete = parts._replace(path=quote(parts.path, safe="/%"), query=query).geturl()
     try:
         filesystem, path = pyarrow.fs.FileSystem.from_uri(complete)
     except (OSError, ValueError) as error:
