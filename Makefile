@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-slow lint
+.PHONY: install demo test test-slow test-cluster lint
 
 install: $(INSTALLED)
 
@@ -20,6 +20,9 @@ test: install
 
 test-slow: install
 	$(BIN)/pytest -m slow
+
+test-cluster: install
+	PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH:/usr/sbin" tests/hosts/run $(CURDIR)/$(BIN)/python
 
 lint: install
 	$(BIN)/ruff check .

@@ -84,7 +84,10 @@ def run_cell(prepared: Prepared, lab: BaseLab, cell: Cell, key: str) -> CellResu
         if stored:
             return stored.facts | {"reused": True}
         result = assess(prepare_run(cell.job, prepared.population(cell)), lab)
-        cell_result = {"result": result.model_dump(mode="json"), "models": [model["key"] for model in result.job["models"]]}
+        cell_result = {
+            "result": result.model_dump(mode="json"),
+            "models": [model["key"] for model in result.job["models"]],
+        }
         if not result.failed:  # an incomplete cell is tried again next time
             lab.store.put("cells", key, State(facts=cell_result))
     return cell_result
