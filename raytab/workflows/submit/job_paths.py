@@ -57,7 +57,7 @@ def job_inputs(job: dict[str, Any]) -> tuple[list[str], list[Recipe]]:
     """
     folder = _section(job, "study").get("folder")
     tables = [f"{glob.escape(folder)}/[!.]*"] if isinstance(folder, str) else []
-    recipes = {}
+    recipes: dict[str, Recipe] = {}
     for run in _runs(job):
         select_attacks(run.attacks, run.attack_settings, get_args(Need))  # refuses unknown names and settings
         path = run.data.path

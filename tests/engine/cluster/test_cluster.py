@@ -1,5 +1,6 @@
 """The lab on a real, embedded Ray."""
 
+import logging
 import os
 import signal
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import raytab
 from raytab import InputError, RunError
 from raytab.attacks.diffusion.probes import Losses
 from raytab.attacks.lab import fetch_features
+from raytab.cli import main
 from raytab.engine.lab import LocalLab, no_progress
 from raytab.engine.opening import open_lab
 from raytab.engine.resources import Resources
@@ -17,6 +20,11 @@ from raytab.engine.store import Store
 from raytab.generators import parse_recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.generators.tabddpm import TabDDPM, TabDDPMRecipe
+from raytab.workflows.assess import assess
+from raytab.workflows.run.population import read_population
+from raytab.workflows.run.prepare import prepare_run
+from raytab.workflows.settings import RunJob
+from tests.heads import wait_for
 from tests.samples import patients, table_of
 
 TABLE = table_of(patients(600))
@@ -26,7 +34,6 @@ TINY = {"layers": [32], "steps": 300, "timesteps": 20, "batch_size": 32}
 class MortalRecipe(TabDDPMRecipe):
     log: str
     deaths: int
-    headway: bool
 
 
 class Mortal(TabDDPM):
@@ -41,7 +48,7 @@ class Mortal(TabDDPM):
             print(int(checkpoint.arrays["step"]) if checkpoint else 0, file=log)
         if len(Path(recipe.log).read_text().split()) <= recipe.deaths:
             training.journal.checkpoint = lambda state: (
-                recipe.headway and save(state),
+                save(state),
                 os.kill(os.getpid(), signal.SIGKILL),
             )
         return super().fit(recipe, table, training)
@@ -51,8 +58,8 @@ def model(name, seed=0, **settings):
     return ModelSpec(name, parse_recipe({"name": "tabddpm", **TINY, **settings}), TABLE, seed)
 
 
-def mortal(log, deaths, headway=True):
-    fate = {"log": str(log), "deaths": deaths, "headway": headway}
+def mortal(log, deaths):
+    fate = {"log": str(log), "deaths": deaths}
     recipe = parse_recipe({**TINY, "name": "tests.engine.cluster.test_cluster:Mortal", **fate})
     return ModelSpec("the mortal model", recipe, TABLE, 0)
 
@@ -94,12 +101,39 @@ def test_a_killed_trainer_costs_one_checkpoint_interval(lab, tmp_path):
     assert not list(Path(lab.store.folder.location, "checkpoints").glob(killed.model.key))
 
 
-@pytest.mark.slow
-def test_a_model_that_keeps_dying_without_headway_is_given_up(lab, tmp_path):
-    doomed = mortal(tmp_path / "log", deaths=99, headway=False)
-    lab.build([doomed])
-    with pytest.raises(RunError, match="the mortal model failed: its trainer died 4 times"):
-        lab.require([doomed])
+def test_a_job_with_a_model_that_always_fails_names_it_and_does_not_pass(lab):
+    settings = {
+        "generator": "independent",
+        "targets": {"count": 1, "rows": 100},
+        "shadows": 1,
+        "attacks": ["dcr", "residuals_black_box"],
+        "attack_settings": {"residuals_black_box": {"proxy": {"name": "tabddpm", **TINY, "learning_rate": 1e12}}},
+        "budget": {"max_auc": 0.9},
+        "quality": False,
+    }
+    job = RunJob.parse(settings)
+    result = assess(prepare_run(job, read_population(job.data, patients(400))), lab)
+    assert result.verdict == "inconclusive" and list(result.attacks) == ["dcr"]
+    assert "proxy for target 1 failed: training diverged" in result.failed["residuals_black_box"]
+
+
+def test_a_workers_warning_reaches_the_drivers_log(lab, caplog):
+    lab.gather([lambda: logging.getLogger("raytab").warning("The store is %s.", "down")])
+    wait_for(lambda: "Node 127.0.0.1: The store is down." in caplog.text, "the warning", 20)
+
+
+def test_the_doctor_passes_what_is_sound_and_names_what_is_missing(lab, tmp_path, capsys):
+    patients(20).to_csv(tmp_path / "rows.csv")
+    diagnosis = raytab.doctor({"data": {"path": str(tmp_path / "rows.csv")}}, store=tmp_path / "store")
+    found = {check.subject: check.status for check in diagnosis.checks if check.subject != "gpu"}
+    assert diagnosis.ok and found == dict.fromkeys(["versions", "store", "input", "generator"], "ok")
+    assert not list((tmp_path / "store").iterdir())
+
+    with pytest.raises(SystemExit) as end:
+        main(["doctor", "--store", str(tmp_path / "rows.csv" / "store"), "--input", str(tmp_path / "[red]gone.csv")])
+    output = capsys.readouterr().out
+    assert end.value.code == 1 and "Problems: 2." in output
+    assert "cannot create the folder" in output and "[red]gone.csv cannot be read" in output
 
 
 def test_resources_that_this_machine_lacks_are_refused(lab):

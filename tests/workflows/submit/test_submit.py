@@ -239,3 +239,13 @@ def test_a_study_runs_the_submitted_code_under_its_own_version(head):
     result = raytab.StudyResult.load(raytab.Submission(head.url, json.loads(submitted.stdout)["id"]).fetch("study"))
     assert (result.version, result.factors) == ("9.9", {"generator": ("independent", "copy")})
     assert set(result.table["seed"]) == {5}
+
+
+@pytest.mark.slow
+@linux_only
+def test_the_doctor_reaches_a_cluster_through_its_dashboard(head, command):
+    before = len(jobs_on(head))
+    inputs = ["--input", f"{ONLY_HERE}/rows.parquet"]
+    code, output, _ = command("doctor", "tiny.yaml", "--address", head.url, "--store", "store", *inputs)
+    assert code == 1 and "Problems: 1. Warnings: 0." in output and f"{ONLY_HERE}/rows.parquet cannot be read" in output
+    assert len(jobs_on(head)) == before
