@@ -77,6 +77,12 @@ def test_with_the_same_draws_training_and_sampling_match_the_cpu(name, same_draw
 
 
 @every_generator
+def test_a_seed_gives_the_same_bits_twice(name):
+    first, second = (train(name, **{"steps": 30} if name == "tabddpm" else {}) for _ in range(2))
+    np.testing.assert_equal(first.state().arrays, second.state().arrays)
+
+
+@every_generator
 def test_a_saved_or_pickled_model_gives_the_same_rows_and_loads_without_a_gpu(name, tmp_path):
     journal = Notebook()
     model = fit(name, TABLE, journal=journal)

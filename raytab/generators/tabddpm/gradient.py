@@ -60,7 +60,8 @@ class FlatDenoiser:
         time_out = self._cast_layers[_TIME_OUT]
 
         # Embed each timestep once and look the rows up, unless there are at least as many timesteps as rows.
-        tabulate = len(self._sinusoids) < len(t)
+        # A GPU never does, since its `index_add_` sums in no fixed order, and a seed would not fix the model.
+        tabulate = len(self._sinusoids) < len(t) and not x.is_cuda
         waves = self._sinusoids if tabulate else self._sinusoids[t]
         waves = waves.to(self._dtype)
         before_silu = linear(waves, *time_in)

@@ -76,7 +76,7 @@ class Denoiser(nn.Module):
         return [torch.addmm(bias, head, tokens) for bias, head, tokens in columns]
 
     def _tokenize(self, numbers: Tensor, codes: Tensor, masked: Tensor) -> Tensor:
-        shown = self.label_tokens.index_select(1, (codes + self.starts).T.flatten())
+        shown = _take_columns(self.label_tokens, (codes + self.starts).T.flatten())
         # A blend and not a lookup, so that the gradient reaches the masking schedule.
         hidden = masked.T.contiguous()
         labels = shown.view(len(shown), *hidden.shape) * (1 - hidden) + self.mask_tokens * hidden
@@ -86,3 +86,8 @@ class Denoiser(nn.Module):
 def _xavier(inputs: int, outputs: int) -> float:
     """Return the bound of Xavier's uniform initialisation at gain 1/√2."""
     return (3 / (inputs + outputs)) ** 0.5
+
+
+def _take_columns(matrix: Tensor, index: Tensor) -> Tensor:
+    """Return `matrix[:, index]`, by the operation whose gradient this device sums in a fixed order."""
+    return matrix[:, index] if matrix.is_cuda else matrix.index_select(1, index)
