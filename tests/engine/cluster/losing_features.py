@@ -23,7 +23,7 @@ def main(address, folder):
 
         lab.build([model])
         probe = Losses(noises=100, timesteps=None, seed=0)  # enough that no block is small enough to be sent inline
-        [blocks], [copies] = lab.probe(probe, [(model, table)] * 2)
+        blocks, copies = lab.probe(probe, [(model, table)] * 2)
         expected = fetch_features(copies)
 
         # This keeps the first node's GPU, so that the classifier goes to the second.
