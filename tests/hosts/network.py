@@ -110,5 +110,5 @@ class Host:
 
 
 def print_logs():
-    for log in sorted(DISKS.glob("*/*.log")):
-        print(f"----- {log.relative_to(DISKS)}", *log.read_text(errors="replace").splitlines()[-25:], sep="\n")
+    for log in sorted(DISKS.glob("*/*.log")):  # the servers write to *.out
+        print(f"----- {log.relative_to(DISKS)}", *log.read_text(errors="replace").splitlines()[-40:], sep="\n")

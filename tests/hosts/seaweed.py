@@ -4,33 +4,17 @@ import json
 
 from tests.heads import wait_for
 
-_POLICY = {
-    "Version": "2012-10-17",
-    "Statement": [
-        {
-            "Effect": "Allow",
-            "Action": ["s3:GetObject", "s3:PutObject", "s3:DeleteObject"],
-            "Resource": "arn:aws:s3:::lab/team/*",
-        },
-        {
-            "Effect": "Allow",
-            "Action": "s3:ListBucket",
-            "Resource": "arn:aws:s3:::lab",
-            "Condition": {"StringLike": {"s3:prefix": "team/*"}},
-        },
-    ],
-}
+_ACTIONS = {"admin": ["Admin"], "team": [f"{action}:lab/team/*" for action in ("Read", "Write", "List")]}
 
 
 class Seaweed:
     def __init__(self, host):
         self.host = host
         identities = [
-            {"name": name, "credentials": [{"accessKey": name, "secretKey": "for-tests"}]} | rights
-            for name, rights in {"admin": {"actions": ["Admin"]}, "team": {"policyNames": ["team"]}}.items()
+            {"name": name, "credentials": [{"accessKey": name, "secretKey": "for-tests"}], "actions": actions}
+            for name, actions in _ACTIONS.items()
         ]
-        policies = [{"name": "team", "content": json.dumps(_POLICY)}]
-        (host.disk / "s3.json").write_text(json.dumps({"identities": identities, "policies": policies}))
+        (host.disk / "s3.json").write_text(json.dumps({"identities": identities}))
         (host.disk / "data").mkdir()
         self.start()
         wait_for(lambda: self.as_admin("create_bucket(Bucket='lab')", status=None), "the S3 server")
@@ -38,7 +22,8 @@ class Seaweed:
     def start(self):
         options = ["-master.telemetry=false", "-master.electionTimeout=1s", "-master.volumeSizeLimitMB=64"]
         options += ["-volume.max=50", "-dir=/tmp/data", f"-ip={self.host.address}", "-s3", "-s3.config=/tmp/s3.json"]
-        self.process = self.host.start("weed.log", "weed", "server", *options)
+        # The server makes an administrator of whichever key is in its environment.
+        self.process = self.host.start("weed.out", "weed", "server", *options, AWS_ACCESS_KEY_ID="admin")
 
     def kill(self):
         [server] = self.process.children()

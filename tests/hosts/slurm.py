@@ -33,11 +33,11 @@ class Slurm:
         self.login, *self.nodes = map(Host, ("login", "slurm1", "slurm2"))
         self.login.run("mungekey", "--keyfile=/tmp/munge.key")
         files = [f"--{name}-file=/tmp/munge.{name}" for name in ("key", "pid", "seed")]
-        self.login.start("munge.log", "munged", "--foreground", "--force", "--socket=/run/slurm/munge", *files)
+        self.login.start("munge.out", "munged", "--foreground", "--force", "--socket=/run/slurm/munge", *files)
         wait_for(Path("/run/slurm/munge").exists, "munge")
-        self.login.start("slurmctld.log", "slurmctld", "-D")
+        self.login.start("slurmctld.out", "slurmctld", "-D")
         for node in self.nodes:
-            node.start("slurmd.log", "slurmd", "-D")
+            node.start("slurmd.out", "slurmd", "-D")
         wait_for(lambda: self.login.run("sinfo", "--noheader", "--format=%D %T", status=None) == "2 idle\n", "Slurm")
 
     def submit(self, *arguments):

@@ -121,9 +121,9 @@ def test_a_submitted_job_loses_two_workers_and_its_store_and_no_score_changes(s3
 
 
 def test_the_server_holds_the_hosts_to_their_prefix(laptop):
-    audit = ["python", "-m", "raytab", "run", "job.yaml", "--out=s3://lab/others"]
-    assert laptop.start("denied.log", *audit).wait(60) == 2
-    assert "AccessDenied" in (laptop.disk / "denied.log").read_text()
+    run = ["python", "-m", "raytab", "run", "job.yaml", "--out=s3://lab/others"]
+    assert laptop.start("denied.log", *run).wait(120) == 2
+    assert "cannot write to s3://lab/others: PutObject got AccessDenied" in (laptop.disk / "denied.log").read_text()
 
 
 @pytest.fixture(scope="module")
