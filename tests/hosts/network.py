@@ -6,10 +6,9 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import ClassVar
 
 import psutil
-
-from tests.heads import wait_for
 
 ROOT = Path(__file__).parents[2]
 DISKS = Path("/run/disks")  # hidden from the hosts
@@ -65,6 +64,8 @@ def build_network():
 
 
 class Host:
+    started: ClassVar = {}  # by name
+
     def __init__(self, name):
         self.name, self.address, self.disk = name, ADDRESSES[name], DISKS / name
         (self.disk / "home").mkdir(parents=True)
@@ -76,6 +77,7 @@ class Host:
         self.parent = psutil.Popen([*isolated, *boot], stdout=subprocess.PIPE, text=True)
         assert self.parent.stdout.readline() == "up\n"
         [self.first] = self.parent.children()
+        Host.started[name] = self
         shell(f"ip link add to-{name} master bridge0 up type veth peer name eth0 netns {self.first.pid}")
         self.run("sh", "-ec", f"ip address add {self.address}/24 dev eth0; ip link set eth0 up; ip link set lo up")
 
@@ -93,9 +95,6 @@ class Host:
         """Start a command that writes to the file `log` on this host's disk."""
         with (self.disk / log).open("w") as output:
             return psutil.Popen(self._entering(command), env=ENVIRONMENT | environment, stdout=output, stderr=output)
-
-    def wait_for_line(self, log, text):
-        wait_for(lambda: text in (self.disk / log).read_text(), f"'{text}' in {log} on {self.name}")
 
     def commands(self):
         """Return the command line of each process."""
