@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from tests.hosts.job import JOB
-from tests.hosts.network import Host, build_network, print_logs
+from tests.hosts.network import Host, build_network, ends_of_logs
 from tests.hosts.seaweed import Seaweed
 from tests.samples import patients
 
@@ -16,10 +16,12 @@ def s3():
     return s3
 
 
-@pytest.fixture(autouse=True)
-def logs_of_a_failure():
-    yield
-    print_logs()
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed:
+        report.sections += ends_of_logs()
+    return report
 
 
 @pytest.fixture(scope="session")

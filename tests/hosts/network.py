@@ -108,6 +108,7 @@ class Host:
             self.parent.wait()
 
 
-def print_logs():
-    for log in sorted(DISKS.glob("*/*.log")):  # the servers write to *.out
-        print(f"----- {log.relative_to(DISKS)}", *log.read_text(errors="replace").splitlines()[-40:], sep="\n")
+def ends_of_logs():
+    """Return the name and the last lines of each log of Ray or raytab. The other servers write to `*.out`."""
+    logs = sorted(DISKS.glob("*/*.log"))
+    return [(str(log), "\n".join(log.read_text(errors="replace").splitlines()[-40:])) for log in logs]
