@@ -193,10 +193,10 @@ def test_every_request_to_s3_waits_out_an_outage_and_says_why(s3, how, caplog):
     assert through_an_outage(lambda: store.folder.has(f"samples/{KEY}"))
     assert len(through_an_outage(lambda: store.folder.files("samples"))) == 1
     through_an_outage(lambda: store.discard("samples", KEY))
-    assert store.get("samples", KEY) is None
+    assert through_an_outage(lambda: store.get("samples", KEY)) is None
     said = [record.getMessage() for record in caplog.records if record.name == "raytab"]
     assert said[0].startswith(f"Cannot write to {store.folder} now (") and said[0].endswith("Waiting up to 20 s.")
-    assert said[1].startswith(f"{store.folder} is back")
+    assert said[1].startswith(f"{store.folder} is back") and said[-1].startswith(f"{store.folder} is back")
 
 
 @SLOW_ON_GCS

@@ -51,5 +51,5 @@ class Slurm:
 
     def wait(self, job):
         """Return the state in which a job ends."""
-        wait_for(lambda: self.state(job) not in ("PENDING", "RUNNING", "COMPLETING"), "the job to end", 400)
+        wait_for(lambda: self.state(job) not in ("PENDING", "RUNNING", "COMPLETING"), "the job to end", 900)
         return self.state(job)

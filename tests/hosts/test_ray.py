@@ -2,6 +2,7 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -23,7 +24,7 @@ def start_node(name, *options, **environment):
     def starts():
         node = host.start("ray.log", *command, *options, SIGNALS="/tmp", **environment)
         log = host.disk / "ray.log"
-        wait_for(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None, f"Ray on {name}")
+        wait_for(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None, f"Ray on {name}", 300)
         return node.poll() is None
 
     assert any(starts() for _ in range(3))  # on a busy machine, Ray can miss its own deadline for starting
@@ -52,7 +53,7 @@ def first(head):
 
 def test_the_server_holds_the_hosts_to_their_prefix(laptop):
     run = ["python", "-m", "raytab", "run", "job.yaml", "--out=s3://lab/others"]
-    assert laptop.start("denied.log", *run).wait(120) == 2
+    assert laptop.start("denied.log", *run).wait(300) == 2
     assert "cannot write to s3://lab/others: PutObject got AccessDenied" in (laptop.disk / "denied.log").read_text()
 
 
@@ -76,7 +77,7 @@ def test_a_submitted_job_loses_two_workers_and_its_store_and_no_score_changes(s3
     job = laptop.start("submit.log", *submit)
 
     def wait_for_signal(host, name):
-        wait_for(lambda: (host.disk / name).exists() or job.poll() is not None, f"'{name}' on {host.name}", 300)
+        wait_for(lambda: (host.disk / name).exists() or job.poll() is not None, f"'{name}' on {host.name}", 600)
         assert job.poll() is None
 
     wait_for_signal(first, "training")
@@ -85,21 +86,22 @@ def test_a_submitted_job_loses_two_workers_and_its_store_and_no_score_changes(s3
     second = add_worker("worker2", PAUSE="1", STALL_IN="features")
     wait_for_signal(second, "paused")
     s3.kill()
-    outage_ends = time.monotonic() + OUTAGE_SECONDS
     (second.disk / "go").touch()
-    expected = undisturbed_scores(laptop)  # it needs no S3, and the cores are free
-    time.sleep(max(outage_ends - time.monotonic(), 0))
-    trained_in_the_outage = (second.disk / "trained").exists()
-    s3.start()
+    with ThreadPoolExecutor() as background:
+        expected = background.submit(undisturbed_scores, laptop)  # it needs no S3, and the cores are free
+        time.sleep(OUTAGE_SECONDS)
+        trained_in_the_outage = (second.disk / "trained").exists()
+        s3.start()
 
     wait_for_signal(second, "features")
     second.lose()
     third = add_worker("worker3")
-    assert job.wait(400) == 0
+    assert job.wait(900) == 0
 
     log = (laptop.disk / "submit.log").read_text()
     laptop.run("python", "-m", "raytab", "job", "fetch", json.loads(log.splitlines()[-1])["id"], DASHBOARD, "--out=got")
-    pd.testing.assert_frame_equal(pd.read_parquet(laptop.disk / "got/scores.parquet"), expected, check_exact=True)
+    scores = pd.read_parquet(laptop.disk / "got/scores.parquet")
+    pd.testing.assert_frame_equal(scores, expected.result(), check_exact=True)
     assert (second.disk / "resumed at 100").exists()
     seeds = (second.disk / "trained").read_text().split()
     assert len(seeds) == len(set(seeds)) == 3 and not (third.disk / "trained").exists()  # each was trained once

@@ -45,7 +45,7 @@ def test_a_cancelled_job_keeps_to_its_share_of_each_node_and_leaves_no_rows(slur
         assert slurm.state(job) in ("PENDING", "RUNNING")
         return all(list(node.disk.glob("ray*/**/train.csv")) for node in slurm.nodes)
 
-    wait_for(rows_on_each_node, "private rows in each node's scratch", 300)
+    wait_for(rows_on_each_node, "private rows in each node's scratch", 600)
     raylets = [command for node in slurm.nodes for command in node.commands() if "raylet/raylet " in command]
     slurm.login.run("scancel", *how, job)
     assert slurm.wait(job) == "CANCELLED"

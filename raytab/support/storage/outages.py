@@ -66,8 +66,12 @@ def waiting_out(request: Callable[[], T], action: str, uri: str, seconds: float)
     warned_at = None
     while True:
         try:
-            result = _attempt(request, action, uri)
+            result = request()
+        except RefusedError as error:
+            raise InputError(f"cannot {action} {uri}: {error}") from None
         except UnavailableError as error:
+            if not isinstance(error, NoAnswerError):
+                note_answer(uri)
             now = time.monotonic()
             limit = seconds if has_answered(uri) else min(seconds, FIRST_ANSWER_SECONDS)
             if given_up or now - began >= limit:
@@ -78,26 +82,20 @@ def waiting_out(request: Callable[[], T], action: str, uri: str, seconds: float)
                 warned_at = now
             time.sleep(min(pause * random.SystemRandom().uniform(0.5, 1), began + limit - now))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        except FileNotFoundError:
+            _note_service(uri, began, warned_at)
+            raise
         else:
-            if warned_at is not None:
-                _log.warning("%s is back after %.0f s.", uri, time.monotonic() - began)
+            _note_service(uri, began, warned_at)
             return result
 
 
-def _attempt(request: Callable[[], T], action: str, uri: str) -> T:
-    """Make the request once, and record what that shows of the server."""
-    try:
-        result = request()
-    except RefusedError as error:
-        raise InputError(f"cannot {action} {uri}: {error}") from None
-    except NoAnswerError:
-        raise
-    except (UnavailableError, FileNotFoundError):
-        note_answer(uri)
-        raise
+def _note_service(uri: str, began: float, warned_at: float | None) -> None:
+    """Record that a request has been served, and say so if its wait was announced."""
     note_answer(uri)
     _given_up_at.pop(_bucket_of(uri), None)
-    return result
+    if warned_at is not None:
+        _log.warning("%s is back after %.0f s.", uri, time.monotonic() - began)
 
 
 def _giving_up(error: UnavailableError, action: str, uri: str, seconds: float) -> Exception:
