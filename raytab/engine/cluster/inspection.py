@@ -20,9 +20,16 @@ _SEEING_GPUS = {"env_vars": GPU_WORKER_ENVIRONMENT | {"RAY_EXPERIMENTAL_NOSET_CU
 
 
 class Inspection:
-    """Checks that run side by side, each on its own node."""
+    """Checks that run side by side, each on its own node.
 
-    def __init__(self) -> None:
+    Args:
+        unanswered: The status of a check that does not end in time, or whose process is lost.
+        seconds: How long to wait for all the checks.
+    """
+
+    def __init__(self, unanswered: CheckStatus, seconds: float = _ANSWER_SECONDS) -> None:
+        self._unanswered = unanswered
+        self._seconds = seconds
         self._started: list[tuple[Node, Subject, ray.ObjectRef]] = []
 
     def check_node(self, node: Node, checks: Callable[[], list[Check]]) -> None:
@@ -43,12 +50,28 @@ class Inspection:
         """Wait for the checks, and return what they found, node by node."""
         answers = [answer for _, _, answer in self._started]
         if answers:
-            ray.wait(answers, num_returns=len(answers), timeout=_ANSWER_SECONDS)
+            ray.wait(answers, num_returns=len(answers), timeout=self._seconds)
         checks = []
         for node, subject, answer in self._started:
             place = {"node": _name_of(node), "node_id": node["NodeID"]}
-            checks += [check.model_copy(update=place) for check in _checks_in(answer, subject)]
+            checks += [check.model_copy(update=place) for check in self._checks_in(answer, subject)]
         return sorted(checks, key=lambda check: (check.node, check.node_id))
+
+    def _checks_in(self, answer: ray.ObjectRef, subject: Subject) -> list[Check]:
+        """Return a task's checks, or else a check that says why there are none."""
+        status = self._unanswered
+        try:
+            return ray.get(answer, timeout=0)
+        except ray.exceptions.RayTaskError as error:
+            status = "problem"
+            cause = str(error.cause).strip().rpartition("\n")[-1]
+            message = f"this raytab does not run ({cause}). Install it on every node, or use `raytab submit`."
+        except ray.exceptions.GetTimeoutError:
+            ray.cancel(answer, force=True)
+            message = f"the {subject} check did not end in {self._seconds:g} s. Look at its load and its network."
+        except ray.exceptions.RayError as error:
+            message = f"the {subject} check was cut short ({type(error).__name__}). The node may have left the cluster."
+        return [Check(subject=subject, status=status, message=message)]
 
 
 def _name_of(node: Node) -> str:
@@ -56,25 +79,6 @@ def _name_of(node: Node) -> str:
     address = node["NodeManagerAddress"]
     host = node["NodeManagerHostname"]
     return address if host in ("", address) else f"{address} ({host})"
-
-
-def _checks_in(answer: ray.ObjectRef, subject: Subject) -> list[Check]:
-    """Return a task's checks, or else a check that says why there are none."""
-    status: CheckStatus
-    try:
-        return ray.get(answer, timeout=0)
-    except ray.exceptions.RayTaskError as error:
-        status = "problem"
-        cause = str(error.cause).strip().rpartition("\n")[-1]
-        message = f"this version of raytab does not run ({cause}). Install it on every node, or use `raytab submit`."
-    except ray.exceptions.GetTimeoutError:
-        ray.cancel(answer, force=True)
-        status = "warning"
-        message = f"the {subject} check did not end within {_ANSWER_SECONDS} s. Look at that machine's load."
-    except ray.exceptions.RayError as error:
-        status = "warning"
-        message = f"the {subject} check was cut short ({type(error).__name__}). The node may have left the cluster."
-    return [Check(subject=subject, status=status, message=message)]
 
 
 @ray.remote(num_cpus=0, max_retries=0)

@@ -37,7 +37,7 @@ def check_cluster(marker: StoreMarker, gpus_per_model: float | None) -> Readines
     """
     nodes = alive_nodes()
     gpu_nodes = [node for node in nodes if gpus_per_model != 0 and node["Resources"].get("GPU")]
-    inspection = Inspection()
+    inspection = Inspection(unanswered="warning")  # each trainer checks its own store and GPU again
     for node in nodes:
         if node["NodeID"] != this_node():
             inspection.check_node(node, partial(check_worker, marker, installed_versions()))

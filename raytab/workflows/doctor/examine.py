@@ -55,7 +55,7 @@ def examine(request: Request, address: str | None) -> Diagnosis:
 
         nodes = alive_nodes()
         versions = installed_versions()
-        inspection = Inspection()
+        inspection = Inspection(unanswered="problem")
         for node in nodes:
             is_driver = node["NodeID"] == this_node()
             trains = bool(node["Resources"].get("CPU"))

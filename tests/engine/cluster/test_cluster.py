@@ -3,6 +3,8 @@
 import logging
 import os
 import signal
+import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -134,6 +136,16 @@ def test_the_doctor_passes_what_is_sound_and_names_what_is_missing(lab, tmp_path
     output = capsys.readouterr().out
     assert end.value.code == 1 and "Problems: 2." in output
     assert "cannot create the folder" in output and "[red]gone.csv cannot be read" in output
+
+
+def test_a_check_that_is_not_answered_is_not_passed(lab):
+    from raytab.engine.cluster.inspection import Inspection
+    from raytab.engine.cluster.nodes import alive_nodes
+
+    inspection = Inspection(unanswered="problem", seconds=0.1)
+    inspection.check_node(alive_nodes()[0], partial(time.sleep, 60))
+    [check] = inspection.results()
+    assert check.status == "problem" and "did not end in 0.1 s" in check.message
 
 
 def test_resources_that_this_machine_lacks_are_refused(lab):
