@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from raytab.api import audit, run, study
     from raytab.attacks import Attack, Evidence
     from raytab.generators.external.noise_predictor import NoisePredictor
+    from raytab.risks import Attempt, Risk
     from raytab.workflows.result import Result
     from raytab.workflows.study.result import StudyResult
     from raytab.workflows.submit.handle import Submission
@@ -16,10 +17,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Attack",
+    "Attempt",
     "Evidence",
     "InputError",
     "NoisePredictor",
     "Result",
+    "Risk",
     "RunError",
     "StudyResult",
     "Submission",
@@ -32,9 +35,11 @@ __all__ = [
 # Imported on first use, so that `raytab --help` and Ray's coordinator do not wait for torch.
 _HOMES = {
     "Attack": "attacks",
+    "Attempt": "risks",
     "Evidence": "attacks",
     "NoisePredictor": "generators.external.noise_predictor",
     "Result": "workflows.result",
+    "Risk": "risks",
     "StudyResult": "workflows.study.result",
     "Submission": "workflows.submit.handle",
     "audit": "api",

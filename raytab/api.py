@@ -35,6 +35,10 @@ def audit(
     model: ModelSource | None = None,
     max_auc: float | None = None,
     max_tpr: tuple[float, float] | str | None = None,
+    max_risk: float | None = None,
+    secret: str | Sequence[str] | None = None,
+    known: str | Sequence[str] | None = None,
+    link: Sequence[Sequence[str]] | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
@@ -45,9 +49,12 @@ def audit(
 
     `synthetic` may be a list of releases of the same training rows, which the attacker then has together.
     `generator` adds the shadow attacks, and `model` the white-box ones. `max_tpr` is (TPR, FPR).
+    `max_risk` is the budget for singling out, linkability and inference. `secret` and `known` name the columns
+    for inference, and `link` has two lists of columns for linkability; without them, the columns are searched.
     `settings` takes the keys that `--set` does, such as `{"data.group": "patient"}`.
     """
     named = {"generator": generator, "seed": seed, "budget.max_auc": max_auc, "budget.max_tpr": max_tpr}
+    named |= {"budget.max_risk": max_risk, "secret": secret, "known": known, "link": link}
     job = AuditJob.parse(merge(merge({}, _given(named)), settings or {}))
     sources = audit_sources(train, holdout, synthetic, reference)
     return execute(prepare_audit(job, sources, model), out, store, address)

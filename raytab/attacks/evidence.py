@@ -75,6 +75,8 @@ class Knowledge(TypedDict, total=False):
     encoding: Encoding
     separate_releases: list[Table]
     all_candidates: list[Table]
+    people: np.ndarray
+    training_people: int
     lab: Lab
 
 
@@ -195,6 +197,16 @@ class Evidence:
     def encoding(self) -> Encoding:
         """The labels and numbers that a saved model keeps beside its weights."""
         return _declared("encoding", self.given.get("encoding"))
+
+    @property
+    def people(self) -> np.ndarray:
+        """For a risk: each candidate's person, numbered from 0 in order of appearance."""
+        return _declared("people", self.given.get("people"))
+
+    @property
+    def training_people(self) -> int:
+        """For a risk: how many of the candidates' people are members."""
+        return _declared("training_people", self.given.get("training_people"))
 
     @property
     def lab(self) -> Lab:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 # Headings in `--help`.
 _TABLES = "Reading tables"
 _RUNNING = "Running"
+_RISKS = "Singling out, linkability and inference"
 
 JobFile = Annotated[Path, Argument(metavar="JOB.yaml", help="The job file.")]
 Out = Annotated[str, Option(metavar="DIR", help="The folder or URI for the result and the report.")]
@@ -21,6 +22,25 @@ MaxAuc = Annotated[float | None, Option(help="Budget for the worst-case AUC.")]
 MaxTpr = Annotated[str | None, Option(metavar="TPR@FPR", help="Budget for the worst-case TPR, as in 0.05@0.01.")]
 Attacks = Annotated[
     list[str] | None, Option("--attack", metavar="NAME", help="Run only these; `default` names the usual set.")
+]
+MaxRisk = Annotated[
+    float | None, Option(help="Budget for each of these risks: 0 is no leak, and 1 a copy.", rich_help_panel=_RISKS)
+]
+Secret = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="What the attacker guesses. Repeatable. By default, each.", rich_help_panel=_RISKS),
+]
+Known = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="What it knows. Repeatable. By default, all the rest.", rich_help_panel=_RISKS),
+]
+Link = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COLUMN,COLUMN",
+        help="A set of columns to link to the rest, or to a second --link. By default, several are tried.",
+        rich_help_panel=_RISKS,
+    ),
 ]
 Address = Annotated[str | None, Option(help="Join this Ray cluster; start none.", rich_help_panel=_RUNNING)]
 StoreAt = Annotated[
@@ -89,6 +109,10 @@ _JOB_KEYS = {
     "shadows": "shadows.count",
     "max_auc": "budget.max_auc",
     "max_tpr": "budget.max_tpr",
+    "max_risk": "budget.max_risk",
+    "secret": "secret",
+    "known": "known",
+    "link": "link",
     "max_rows": "max_rows",
     "attacks": "attacks",
     "target_column": "target_column",

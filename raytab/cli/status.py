@@ -19,9 +19,9 @@ class Status(IntEnum):
 
 
 def status_of(result: "Result") -> Status:
-    """Return the status of an audit or a run. Without a budget, only a failed attack makes it non-zero."""
+    """Return the status of an audit or a run. Without a budget, only a failed attack or risk makes it non-zero."""
     if result.verdict is None:
-        return Status.FAILED if result.failed else Status.DONE
+        return Status.FAILED if result.failed or result.failed_risks else Status.DONE
     return {"pass": Status.DONE, "fail": Status.OVER_BUDGET, "inconclusive": Status.INCONCLUSIVE}[result.verdict]
 
 

@@ -12,11 +12,24 @@ from raytab.support.settings import Record, Settings
 Verdict = Literal["pass", "fail", "inconclusive"]
 Unit = Literal["row", "person"]
 AUC = "AUC"
+RISK = "risk"  # the measure of singling out, linkability, inference and users' own risks
+_MOST_NAMED = 4
 
 
 def tpr_measure(fpr: float) -> str:
     """Return the name under which findings and limits give the TPR at `fpr`."""
     return f"TPR at {100 * fpr:g}% FPR"
+
+
+def risk_title(name: str) -> str:
+    """Return a risk's name as sentences give it."""
+    return "singling-out" if name == "singling_out" else name
+
+
+def quote_columns(names: Sequence[str]) -> str:
+    """Return the first few of some columns' names, for a sentence."""
+    quoted = ", ".join(f"'{name}'" for name in names[:_MOST_NAMED])
+    return f"{quoted} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else quoted
 
 
 def _parse_tpr_budget(given: Any) -> Any:
@@ -35,16 +48,19 @@ class Budget(Settings):
 
     max_auc: float | None = Field(None, ge=0.5, lt=1)
     max_tpr: Annotated[tuple[float, float], BeforeValidator(_parse_tpr_budget)] | None = None  # TPR, at FPR
+    max_risk: float | None = Field(None, gt=0, lt=1)
 
     @property
-    def limits(self) -> dict[tuple[str, str], float]:
-        """The highest acceptable value for each risk and measure."""
+    def limits(self) -> dict[str, float]:
+        """The highest acceptable value of each measure."""
         limits = {}
         if self.max_auc is not None:
-            limits["membership", AUC] = self.max_auc
+            limits[AUC] = self.max_auc
         if self.max_tpr is not None:
             tpr, fpr = self.max_tpr
-            limits["membership", tpr_measure(fpr)] = tpr
+            limits[tpr_measure(fpr)] = tpr
+        if self.max_risk is not None:
+            limits[RISK] = self.max_risk
         return limits
 
     @property
@@ -69,6 +85,7 @@ class Finding(Record):
     members: int
     non_members: int
     subgroup: str | None = None  # such as "target 3"; None covers everyone
+    columns: tuple[str, ...] = ()  # that leak most clearly, in a finding about a risk
     opposite: bool = False  # whether the attacks' scores were negated
     shift_reach: float | None = None  # the most that a shift between the real tables could explain
 
@@ -83,6 +100,10 @@ class Finding(Record):
     @property
     def subject(self) -> str:
         """The start of a sentence about this finding."""
+        if self.measure == RISK:
+            columns = f" to {quote_columns(self.columns)}" if self.columns else ""
+            among = f" among {self.subgroup}" if self.subgroup else ""
+            return f"The {risk_title(self.risk)} risk{columns}{among}"
         opposite = " of the attacks' opposites" if self.opposite else ""
         subgroup = f" for {self.subgroup}" if self.subgroup else ""
         return f"The worst-case {self.measure}{opposite}{subgroup}"
@@ -97,8 +118,8 @@ def judge(findings: Sequence[Finding], doubts: Sequence[Doubt], budget: Budget) 
     if not budget.is_set:
         return None, []
     exceeded, unsettled, within = [], [], []
-    for (risk, measure), limit in budget.limits.items():
-        measured = [finding for finding in findings if (finding.risk, finding.measure) == (risk, measure)]
+    for measure, limit in budget.limits.items():
+        measured = [finding for finding in findings if finding.measure == measure]
         if not measured:
             unsettled.append(f"The {measure} was not measured.")
         for finding in measured:

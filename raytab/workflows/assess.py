@@ -19,7 +19,7 @@ from raytab.metrics.leakage.worst_case import WorstCase
 from raytab.metrics.quality.divergence import measure_divergence
 from raytab.metrics.quality.heuristics import Heuristic, privacy_heuristics
 from raytab.metrics.quality.summary import Quality, measure_quality, target_column
-from raytab.metrics.verdict import judge
+from raytab.metrics.verdict import Finding, judge
 from raytab.support.errors import RunError
 from raytab.tables import Table
 from raytab.workflows.audit.confirm import confirm_nothing_found
@@ -28,6 +28,7 @@ from raytab.workflows.case import Case
 from raytab.workflows.leakage import Leakage
 from raytab.workflows.notes import misleading_figures, sampling_notes
 from raytab.workflows.result import FORMAT, AttackResult, Result
+from raytab.workflows.risks import assess_risks
 from raytab.workflows.score_table import score_table
 from raytab.workflows.settings import AuditJob
 from raytab.workflows.shadows import add_shadows
@@ -50,20 +51,25 @@ def assess(case: Case, lab: BaseLab) -> Result:
     scores, rare = score_table(leakage, released, copies.except_column)
     worst = leakage.worst_case(rare)
     heuristics, quality = _describe_release(case, released[0], lab)
+    risks = assess_risks(case, released, leakage.unit, lab)
+    findings = [*leakage.findings, *risks.findings]
     doubts = [
         *case.doubts,
         *([copies.doubt()] if copies.excess else []),
         *leakage.doubts,
         *failed_attack_doubts(failed),
+        *risks.doubts,
     ]
     sensitivity: list[PlantedLeak] = []
-    if isinstance(job, AuditJob) and _found_nothing(leakage, worst, doubts):
+    if isinstance(job, AuditJob) and _found_nothing(job, findings, worst, doubts):
         sensitivity, doubts = confirm_nothing_found(leakage, lab)
     lab.progress("Measuring", 1, 1)
 
-    verdict, reasons = judge(leakage.findings, doubts, job.budget)
+    verdict, reasons = judge(findings, doubts, job.budget)
     if verdict == "pass" and NOT_ASKED_FOR in case.selection.not_run.values():
         reasons.append(f"This verdict covers only the attacks that were asked for: {', '.join(scored)}.")
+    if verdict == "pass":
+        reasons += risks.caveats
     shifted = bool(case.shift and case.shift.detected)
     warnings = [doubt.message for doubt in doubts] + ([] if shifted else misleading_figures(worst, heuristics))
     attacks = case.selection.planned
@@ -79,7 +85,10 @@ def assess(case: Case, lab: BaseLab) -> Result:
             name: AttackResult(**dict(success), threat_model=attacks[name].threat_model, uses=attacks[name].needs)
             for name, success in leakage.attacks.items()
         },
-        findings=tuple(leakage.findings),
+        risks=risks.measured,
+        failed_risks=risks.failed,
+        unmeasured_risks=risks.unmeasured,
+        findings=tuple(findings),
         doubts=tuple(doubts),
         exposure=leakage.exposure,
         leaking_columns=tuple(dict.fromkeys(name for subset in leakage.leaking_subsets for name in subset.columns)),
@@ -90,7 +99,7 @@ def assess(case: Case, lab: BaseLab) -> Result:
         by_rows=leakage.by_rows,
         failed=failed,
         not_run=case.selection.not_run,
-        warnings=tuple(dict.fromkeys([*warnings, *case.warnings, *lab.warnings(case.plan)])),
+        warnings=tuple(dict.fromkeys([*warnings, *risks.warnings, *case.warnings, *lab.warnings(case.plan)])),
         sampling=(*case.sampling, *sampling_notes(case, released[0], quality)),
         copies=copies,
         shift=case.shift,
@@ -124,11 +133,10 @@ def _check_copies(case: Case, released: Sequence[Table]) -> Copies:
     return check_copies(compared)
 
 
-def _found_nothing(leakage: Leakage, worst: WorstCase, doubts: Sequence[Doubt]) -> bool:
+def _found_nothing(job: AuditJob, findings: Sequence[Finding], worst: WorstCase, doubts: Sequence[Doubt]) -> bool:
     """Say whether the result is about to be a pass or, with no budget, to report no leakage."""
-    budget = leakage.case.job.budget
-    if budget.is_set:
-        return judge(leakage.findings, doubts, budget)[0] == "pass"
+    if job.budget.is_set:
+        return judge(findings, doubts, job.budget)[0] == "pass"
     return not doubts and worst.p_value >= SIGNIFICANCE
 
 
@@ -147,6 +155,7 @@ def _provenance(case: Case, models: Sequence[ModelSpec]) -> dict[str, Any]:
         "format": FORMAT,
         "job": case.job.model_dump(mode="json"),
         "attacks": {name: attack.model_dump(mode="json") for name, attack in case.selection.planned.items()},
+        "risks": {name: risk.model_dump(mode="json") for name, risk in case.risks.items()},
         "inputs": {role: {"rows": len(table), "digest": table.digest} for role, table in case.inputs.items()},
         "models": [{"name": model.name, "key": model.key, "seed": model.seed} for model in models],
         "versions": {"python": platform.python_version(), "xgboost": xgboost.__version__}

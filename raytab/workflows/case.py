@@ -13,6 +13,7 @@ from raytab.generators import Denoising, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.metrics.checks.shift import Shift
 from raytab.metrics.doubts import Doubt
+from raytab.risks import Risk
 from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Table
 from raytab.tables.splits import Membership, shadow_split
@@ -77,8 +78,17 @@ class Case:
         return select_attacks(self.job.attacks, self.job.attack_settings, self.challenges[0].evidence.available)
 
     @cached_property
+    def risks(self) -> dict[str, Risk]:
+        """The risks that the job measures, checked against the real rows."""
+        risks = self.job.planned_risks()
+        for risk in risks.values():
+            risk.check(self.candidates.table)
+        return risks
+
+    @cached_property
     def plan(self) -> list[Spec]:
-        """Every model and sample that the job needs."""
+        """Every model and sample that the job needs. Settings that cannot work are refused here, before any is made."""
+        _ = self.risks
         released = [target.synthetic for target in self.targets if isinstance(target.synthetic, SampleSpec)]
         specs = with_inputs([*released, *plan_attacks(self.selection.planned, self.challenges)])
         for spec in specs:

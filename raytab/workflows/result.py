@@ -20,6 +20,7 @@ from raytab.metrics.leakage.worst_case import WorstCase
 from raytab.metrics.quality.divergence import Divergence
 from raytab.metrics.quality.heuristics import Heuristic
 from raytab.metrics.quality.summary import Quality
+from raytab.metrics.risks.figures import RiskResult
 from raytab.metrics.verdict import Budget, Finding, Unit, Verdict
 from raytab.support.errors import InputError
 from raytab.support.folders import Folder, Location
@@ -56,6 +57,9 @@ class Result(Record):
     unit: Unit = "row"  # what the figures count
     worst_case: WorstCase
     attacks: dict[str, AttackResult]
+    risks: dict[str, RiskResult] = Field(default_factory=dict)  # such as "inference"
+    failed_risks: dict[str, str] = Field(default_factory=dict)  # the reason for each
+    unmeasured_risks: dict[str, str] = Field(default_factory=dict)  # not asked for, or the table is too narrow
     findings: tuple[Finding, ...] = ()  # what the budget was held to
     doubts: tuple[Doubt, ...] = ()  # each stops a pass
     exposure: Exposure | None = None

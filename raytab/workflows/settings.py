@@ -13,12 +13,18 @@ from raytab.engine.resources import Resources
 from raytab.generators import Recipe, parse_recipe
 from raytab.generators.registry import AnyRecipe
 from raytab.metrics.verdict import Budget
+from raytab.risks import Risk
+from raytab.risks.columns import Names
+from raytab.risks.linkability import NameSets
+from raytab.risks.registry import select_risks
+from raytab.support.errors import InputError
 from raytab.support.settings import Settings, merge, read_yaml
 from raytab.tables import TableOptions
 
 MIN_ROWS = 8
 MAX_MODELS = 10_000  # targets or shadows
 HELD_OUT_SHADOWS = 2  # on which `count: auto` judges the attacks
+_RISK_OF_KEY = {"secret": "inference", "known": "inference", "link": "linkability"}
 JobSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
@@ -89,6 +95,11 @@ class Assessment(Settings):
     shadows: Shadows = Shadows()
     attacks: tuple[str, ...] = (DEFAULT,)
     attack_settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    risks: tuple[str, ...] = (DEFAULT,)
+    risk_settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    secret: Names = ()  # these three are short for settings of `inference` and `linkability`
+    known: Names = ()
+    link: NameSets = ()
     budget: Budget = Budget()
     quality: bool = True
     target_column: str | None = None  # for downstream utility; None is the last
@@ -99,10 +110,24 @@ class Assessment(Settings):
     def _count_alone(cls, given: Any) -> Any:
         return {"count": given} if isinstance(given, int | str) else given
 
-    @field_validator("attacks", mode="before")
+    @field_validator("attacks", "risks", mode="before")
     @classmethod
     def _name_alone(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
+
+    def planned_risks(self) -> dict[str, Risk]:
+        """Return the risks to measure, by name. Raise `InputError` for a setting that none of them would use."""
+        settings = dict(self.risk_settings)
+        given = {key: name for key, name in _RISK_OF_KEY.items() if getattr(self, key)}
+        for key, name in given.items():
+            settings[name] = settings.get(name, {}) | {key: getattr(self, key)}
+        risks = select_risks(self.risks, settings)
+        for key, name in given.items():
+            if name not in risks:
+                raise InputError(f"{key} is for the risk {name}, which `risks` leaves out")
+        if self.budget.max_risk is not None and not risks:
+            raise InputError("budget.max_risk is set, but `risks` is empty")
+        return risks
 
 
 class AuditJob(Assessment):

@@ -53,6 +53,10 @@ class Ranks:
     def __len__(self) -> int:
         return self.middle.shape[1]
 
+    def take(self, rows: np.ndarray | slice) -> "Ranks":
+        """Return the rows that an array of positions or a slice selects."""
+        return Ranks(self.middle[:, rows], self.half_share[:, rows])
+
 
 def agreement(first: Ranks, ours: np.ndarray, second: Ranks, theirs: np.ndarray, column: int) -> np.ndarray:
     """Return how well rows `ours` of `first` agree with rows `theirs` of `second`. The two arrays broadcast."""

@@ -26,6 +26,10 @@ def audit(
     max_auc: o.MaxAuc = None,
     max_tpr: o.MaxTpr = None,
     attacks: o.Attacks = None,
+    max_risk: o.MaxRisk = None,
+    secret: o.Secret = None,
+    known: o.Known = None,
+    link: o.Link = None,
     max_rows: Annotated[
         int | None, Option(help="The most rows scored from each real table. By default, 20,000.")
     ] = None,

@@ -26,6 +26,10 @@ def submit(
     max_auc: o.MaxAuc = None,
     max_tpr: o.MaxTpr = None,
     attacks: o.Attacks = None,
+    max_risk: o.MaxRisk = None,
+    secret: o.Secret = None,
+    known: o.Known = None,
+    link: o.Link = None,
 ) -> None:
     """Send a run or a study to a Ray cluster."""
     from raytab.cli.display import say

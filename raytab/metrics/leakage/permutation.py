@@ -1,6 +1,6 @@
 """What the best of several attacks scores when nothing leaks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,12 @@ class Null:
     tpr: dict[float, np.ndarray]
 
 
+def relabellings(is_member: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Yield `PERMUTATIONS` random orders of the labels, in batches of relabellings × people."""
+    for size in np.diff(np.linspace(0, PERMUTATIONS, 2 + PERMUTATIONS * len(is_member) // 2**22).astype(int)):
+        yield rng.permuted(np.tile(is_member, (size, 1)), axis=1)
+
+
 def permuted_worst_case(
     scores: np.ndarray, is_member: np.ndarray, fprs: Sequence[float], rng: np.random.Generator
 ) -> Null:
@@ -29,8 +35,7 @@ def permuted_worst_case(
     # For each place in an attack's order, the place where its run of tied scores starts.
     tie_start = np.take_along_axis(rankdata(-scores, method="min", axis=1), descending, axis=1) - 1
     aucs, tprs = [], []
-    for size in np.diff(np.linspace(0, PERMUTATIONS, 2 + PERMUTATIONS * (m + n) // 2**22).astype(int)):
-        labels = rng.permuted(np.tile(is_member, (size, 1)), axis=1)
+    for labels in relabellings(is_member, rng):
         aucs.append(((labels @ ranks.T).max(axis=1) - m * (m + 1) / 2) / (m * n))
         hits = [_hits(labels, *attack, fprs) for attack in zip(descending, tie_start, strict=True)]
         tprs.append(np.max(hits, axis=0) / m)

@@ -37,7 +37,7 @@ def _run_skipped(case: Case, attacks: Mapping[str, Attack], lab: Lab) -> list[Do
     if failed:
         return failed_attack_doubts(failed)
     leakage = Leakage(case, scored)
-    verdict = judge(leakage.findings, [], case.job.budget)[0] if case.job.budget.is_set else None
+    verdict, _ = judge(leakage.findings, [], case.job.budget.model_copy(update={"max_risk": None}))
     significant = any(finding.significant for finding in leakage.findings if finding.measure == AUC)
     found = verdict == "fail" or (significant and verdict != "pass")
     if not found and not leakage.doubts:

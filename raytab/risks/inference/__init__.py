@@ -1,0 +1,1 @@
+"""Inference: guessing a person's secret column from the columns that are known."""
