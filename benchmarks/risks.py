@@ -3,7 +3,7 @@
 python benchmarks/risks.py tables                  every table: a copy, and fresh real rows
 python benchmarks/risks.py false-alarms            200 no-leak audits of each of three kinds
 python benchmarks/risks.py few                     releases that keep the secret of 2% of people, or of a rare group
-python benchmarks/risks.py peer PYTHON [FOLDER...] SMOTE, TabDDPM, and the train, holdout and synthetic.csv of each FOLDER
+python benchmarks/risks.py peer PYTHON [FOLDER...] SMOTE, TabDDPM, and each FOLDER's train, holdout and synthetic.csv
 python benchmarks/risks.py speed PYTHON            20,000 rows × 15 columns, every secret
 
 PYTHON is the interpreter of an environment that has Anonymeter, which cannot share raytab's. The audits here
@@ -110,7 +110,8 @@ def false_alarms() -> None:
                 f"  {name:<13} lower bound over 0: {sum(risk.significant for risk in risks)} for everyone, "
                 f"{sum(bool(risk.confident and risk.confident.significant) for risk in risks)} confident, "
                 f"{sum(bool(risk.subgroup) for risk in risks)} subgroup; p < 0.05: "
-                f"{sum(risk.p_value < 0.05 for risk in risks)}; mean risk {np.mean([risk.risk for risk in risks]):.3f}, "
+                f"{sum(risk.p_value < 0.05 for risk in risks)}; "
+                f"mean risk {np.mean([risk.risk for risk in risks]):.3f}, "
                 f"chance {np.mean([risk.chance for risk in risks]):.3f}",
                 flush=True,
             )

@@ -53,9 +53,9 @@ def audit(
     for inference, and `link` has two lists of columns for linkability; without them, the columns are searched.
     `settings` takes the keys that `--set` does, such as `{"data.group": "patient"}`.
     """
-    named = {"generator": generator, "seed": seed, "budget.max_auc": max_auc, "budget.max_tpr": max_tpr}
-    named |= {"budget.max_risk": max_risk, "secret": secret, "known": known, "link": link}
-    job = AuditJob.parse(merge(merge({}, _given(named)), settings or {}))
+    budget = {"budget.max_auc": max_auc, "budget.max_tpr": max_tpr, "budget.max_risk": max_risk}
+    named = {"generator": generator, "seed": seed, "secret": secret, "known": known, "link": link}
+    job = AuditJob.parse(merge(merge({}, _given(named) | _given(budget)), settings or {}))
     sources = audit_sources(train, holdout, synthetic, reference)
     return execute(prepare_audit(job, sources, model), out, store, address)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import jinja2
 
+from raytab.metrics.verdict import quote_columns, risk_title
 from raytab.report import figures
 from raytab.report.wording import details, headline, summary
 from raytab.support.folders import Folder
@@ -26,6 +27,8 @@ def render(template: str, **content: Any) -> bytes:
     environment.filters["bounds"] = lambda interval: "{:.3f}–{:.3f}".format(*interval)
     environment.filters["percent"] = lambda share: f"{100 * float(share):.3g}%"
     environment.filters["count"] = "{:,}".format
+    environment.filters["risk_title"] = risk_title
+    environment.filters["columns"] = quote_columns
     return environment.get_template(template).render(content).encode()
 
 
@@ -45,6 +48,8 @@ def write_report(result: Result, folder: Folder) -> None:
         summary=summary(result),
         details=details(result),
         units="people" if result.unit == "person" else "rows",
+        most_columns=_ROWS_SHOWN,
+        most_rows=_ROWS_SHOWN,
         exposed_rows=exposed_rows[:_MOST_EXPOSED_LISTED],
         attacks=sorted(result.attacks.items(), key=lambda item: -item[1].auc),
         roc_curves=figures.roc_curves(result),

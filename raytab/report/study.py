@@ -17,11 +17,13 @@ from raytab.workflows.study.effects import mean_interval, missed_by_dcr, outcome
 from raytab.workflows.study.result import StudyResult
 from raytab.workflows.study.table import WORST, WORST_BY_ACCESS
 
+_RISK_NAMES = {"singling_out": "Singling out", "linkability": "Linkability", "inference": "Inference"}
 _OUTCOME_NAMES = {
     "auc": "Worst-case AUC",
     "black_box_auc": "Black-box AUC",
     "white_box_tpr": "White-box TPR at 10%",
     "black_box_tpr": "Black-box TPR at 10%",
+    **_RISK_NAMES,
     "dcr": "DCR",
     "shape": "Column shapes",
 }
@@ -60,6 +62,7 @@ def write_study_report(result: StudyResult, folder: Folder) -> None:
         result=result,
         headline=study_headline(result),
         names=_OUTCOME_NAMES,
+        risks={name: title for name, title in _RISK_NAMES.items() if name in measured},
         settings=settings,
         tried=measured.to_dict("records") if result.choice else [],
         interactions=result.effects[result.effects["interaction"]].to_dict("records"),

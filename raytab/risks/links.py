@@ -108,6 +108,11 @@ def shortlists(
     return found
 
 
+def cut_into_levels(middle: np.ndarray, categorical: bool, bins: int, most_labels: int) -> np.ndarray:
+    """Return a whole number for each rank: its label's code, or its bin. It is negative for a missing number."""
+    return middle // 2 % most_labels if categorical else np.floor(middle * bins)
+
+
 def _total(arrays: Iterable[np.ndarray]) -> np.ndarray:
     """Add arrays up, in place in the first."""
     return functools.reduce(operator.iadd, arrays)
@@ -124,10 +129,7 @@ class _Coarse:
     @classmethod
     def of(cls, queries: Ranks, rows: Ranks, column: int, categorical: bool, steps: float, dtype: type) -> "_Coarse":
         middle = np.concatenate([queries.middle[column], rows.middle[column]])
-        if categorical:
-            cut = (middle // 2) % _MOST_LABELS
-        else:
-            cut = np.where(middle < 0, -1, np.floor(middle * _BINS))  # a missing number has a negative rank
+        cut = cut_into_levels(middle, categorical, _BINS, _MOST_LABELS)
         kinds, levels, counts = np.unique(cut, return_inverse=True, return_counts=True)
         shares = counts / len(middle)
         places = 2 * kinds if categorical else np.where(kinds < 0, -2, np.cumsum(shares) - shares / 2)

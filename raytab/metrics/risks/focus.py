@@ -44,7 +44,7 @@ def among_the_confident(attempts: Sequence[Attempt], is_member: np.ndarray) -> C
         if attempt.confidence is None:
             continue
         order = np.argsort(-attempt.confidence, kind="stable")  # people are numbered at random, which breaks ties
-        answered = min(np.count_nonzero(attempt.confidence > -np.inf), len(order) // 2)
+        answered = min(int((attempt.confidence > -np.inf).sum()), len(order) // 2)
         sizes = _FEWEST_PEOPLE * 2 ** np.arange(32)
         right, member = attempt.success[order], is_member[order]
         control = right[~member][: min(_CONTROLS, (np.count_nonzero(~member) + 1) // 2)]
@@ -55,8 +55,8 @@ def among_the_confident(attempts: Sequence[Attempt], is_member: np.ndarray) -> C
             people.append(order[:size])
             within.append((hits, members, np.count_nonzero(right[:size]) - hits, size - members))
             controls.append((np.count_nonzero(control), len(control)))
-    hits, members, control_hits, non_members = np.reshape(within, (-1, 4)).T
-    wider_hits, wider = np.reshape(controls, (-1, 2)).T
+    hits, members, control_hits, non_members = np.array(within).reshape(-1, 4).T
+    wider_hits, wider = np.array(controls).reshape(-1, 2).T
 
     # With no leak, half of the false alarms may come from the test for crowding, and half from the comparisons.
     tail = SIGNIFICANCE / (2 * max(len(positions), 1))

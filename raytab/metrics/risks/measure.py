@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class _Measurement:
             detected=p < SIGNIFICANCE or focused,
             rows=self._rows_given_away(),
             by_columns=tuple(by_columns),
-            floored=tuple(dict.fromkeys(name for i in np.flatnonzero(floored) for name in self.attempts[i].columns)),
+            floored=tuple(dict.fromkeys(name for own in compress(self.attempts, floored) for name in own.columns)),
         )
 
     @cached_property

@@ -12,10 +12,11 @@ from scipy import sparse
 
 from raytab.attacks import Evidence
 from raytab.risks.inference.guesses import Guesses, Questions, commonest_values
-from raytab.risks.links import Ranked
+from raytab.risks.links import Ranked, cut_into_levels
 
 _MOST_COLUMNS = 12  # whose pairs give the equations
 _BINS = 32  # of a number
+_MOST_LABELS = 64  # further labels share a cell with others
 _VALUES = 32  # which the secrets share, as unknowns for each person
 _FEWEST_VALUES = 2
 _LEAST_COVERED = 0.5  # a secret is left to the other attackers unless its commonest values cover this share
@@ -52,11 +53,11 @@ def reconstruct(evidence: Evidence, questions: Questions) -> dict[int, Guesses]:
 
 
 def _cells(ranked: Ranked, pairs: list[tuple[int, int]]) -> tuple[sparse.csr_array, sparse.csr_array, np.ndarray]:
-    """Return candidates × cells and synthetic rows × cells, with a 1 for each of a row's cells, and each cell's pair."""
+    """Return candidates × cells and synthetic rows × cells, which mark each row's cells, and each cell's pair."""
     levels = {}
     for j in set(itertools.chain(*pairs)):
         middle = np.concatenate([ranked.candidates.middle[j], ranked.synthetic.middle[j]])
-        cut = middle // 2 % (2 * _BINS) if ranked.categorical[j] else np.floor(middle * _BINS)
+        cut = cut_into_levels(middle, ranked.categorical[j], _BINS, _MOST_LABELS)
         levels[j] = np.unique(cut, return_inverse=True)[1].astype(np.int32)
     sizes = [(levels[first].max() + 1) * (levels[second].max() + 1) for first, second in pairs]
     starts = np.cumsum([0, *sizes], dtype=np.int32)

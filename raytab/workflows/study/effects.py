@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from raytab.risks.registry import BUILT_IN
 from raytab.workflows.study.table import WORST, WORST_BLACK_BOX, WORST_WHITE_BOX
 
 # The figures on which effects are estimated. Each is found at an "attack" and a column of the tidy table.
@@ -21,6 +22,7 @@ OUTCOMES = {
     "black_box_auc": (WORST_BLACK_BOX, "auc"),  # the synthetic size moves this, and not a white-box worst case
     "white_box_tpr": (WORST_WHITE_BOX, "tpr_0.1"),
     "black_box_tpr": (WORST_BLACK_BOX, "tpr_0.1"),
+    **{risk: (WORST, risk) for risk in BUILT_IN},
     "dcr": (WORST, "dcr"),
     "shape": (WORST, "shape"),
 }

@@ -26,7 +26,8 @@ def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.
             rows.append(where | {"attack": WORST, "error": outcome["error"]})
             continue
         result, worst = outcome["result"], outcome["result"]["worst_case"]
-        error = "; ".join(f"{name} failed: {why}" for name, why in result["failed"].items()) or None
+        failed = result["failed"] | result["failed_risks"]
+        error = "; ".join(f"{name} failed: {why}" for name, why in failed.items()) or None
         rows.append(where | {"attack": WORST, "error": error} | _success([worst]) | _of_the_cell(result))
         for access, name in WORST_BY_ACCESS.items():
             if attacks := [attack for attack in result["attacks"].values() if attack["threat_model"] == access]:
@@ -55,6 +56,9 @@ def _of_the_cell(result: dict[str, Any]) -> dict[str, Any]:
     figures["rare_auc"] = worst["rare_rows"]["auc"] if worst["rare_rows"] else np.nan
     figures["unusual_auc"] = worst["unusual_rows"]["auc"] if worst["unusual_rows"] else np.nan
     figures["worst_target_auc"] = max((target["auc"] for target in result["targets"].values()), default=worst["auc"])
+    for name, risk in result["risks"].items():
+        low, high = risk["risk_ci"]
+        figures |= {name: risk["risk"], f"{name}_low": low, f"{name}_high": high, f"chance_{name}": risk["chance"]}
     for name, heuristic in result["heuristics"].items():
         figures |= {name: heuristic["value"], f"{name}_baseline": heuristic["baseline"]}
     if quality:
