@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import torch
-import xgboost
 
 from raytab.attacks import Evidence
 from raytab.risks.inference.guesses import Guesses, Questions, commonest_values
 from raytab.risks.links import Ranked
+from raytab.support.boosting import xgboost
 
 _TREES = 180  # which the secrets share, so a secret that is named alone gets the strongest attacker
 _FEWEST_TREES = 12
