@@ -117,7 +117,7 @@ def risk_sentences(result: Result) -> list[str]:
 
 def _clearest(risk: RiskResult) -> Figure:
     """Return the figure for everyone if it shows a leak, and otherwise the clearest one for fewer people."""
-    everyone = max(risk.by_columns, key=lambda own: own.risk_ci[0])
+    everyone = risk.by_columns[0]
     return everyone if everyone.significant else max(risk.figures(), key=lambda figure: figure.risk_ci[0])
 
 

@@ -13,7 +13,6 @@ from raytab.metrics.risks.figures import RiskResult
 from raytab.metrics.risks.findings import risk_findings
 from raytab.metrics.risks.focus import rare_subgroups
 from raytab.metrics.risks.measure import Population, measure_risks
-from raytab.metrics.risks.rates import LEAST_MISS_RATE
 from raytab.metrics.verdict import Finding, Unit, quote_columns, risk_title
 from raytab.risks.registry import BUILT_IN
 from raytab.risks.suite import run_risks
@@ -55,13 +54,11 @@ class Risks:
     @property
     def caveats(self) -> list[str]:
         """What a pass does not cover."""
-        inference = self.measured.get("inference")
-        if not (self.budgeted and inference and inference.floored):
-            return []
         return [
-            f"The attackers guess {quote_columns(inference.floored)} for most non-members too, so there the bound is "
-            f"on the people given away, as a share of {LEAST_MISS_RATE:.0%} of everyone. --secret holds a column to "
-            "the full budget."
+            f"An attacker succeeds on {quote_columns(risk.floored)} for most non-members too. There, the "
+            f"{risk_title(name)} risk is bounded as if it missed {risk.least_miss_rate:.0%} of them."
+            for name, risk in self.measured.items()
+            if self.budgeted and risk.floored
         ]
 
     def _failures(self) -> dict[str, str]:

@@ -38,11 +38,15 @@ class ColumnRisk(Figure):
 
 
 class RiskResult(ColumnRisk):
-    """One risk, over all its attackers and columns. Its `columns` are those that leak, the clearest first."""
+    """One risk, over all its attackers and columns.
+
+    Its `columns` are all those that leak, the clearest first. Its attacker and rates are those of `by_columns[0]`.
+    """
 
     chance: float  # what `risk` comes to on average with no leak
     p_value: float
     detected: bool  # at p < 0.01 for everyone, for the confident guesses or for a subgroup
     rows: tuple[int, ...]  # the training rows of the people who are given away, counted from 1
     by_columns: tuple[ColumnRisk, ...]  # for each secret, or each set of columns, the clearest first
-    floored: tuple[str, ...] = ()  # the columns whose figure rests on the floor under the miss rate
+    least_miss_rate: float  # the floor under the non-members' miss rate, where no leak shows
+    floored: tuple[str, ...]  # the columns whose upper bound rests on that floor

@@ -37,7 +37,7 @@ def risk_findings(name: str, result: RiskResult, unit: Unit, shift: Success | No
 def _leaking_columns(figure: Figure, result: RiskResult) -> tuple[str, ...]:
     if not figure.significant:
         return ()
-    return figure.columns if figure.among else max(result.by_columns, key=lambda own: own.risk_ci[0]).columns
+    return figure.columns if figure.among else result.by_columns[0].columns
 
 
 def _shift_reach(figure: Figure, shift: Success) -> float:

@@ -60,6 +60,7 @@ class _Measurement:
             positions.setdefault(attempt.columns, []).append(position)
         by_columns = sorted(map(self._worst_of, positions.values()), key=_clearness, reverse=True)
         leaking = [own for own in by_columns if any(figure.significant for figure in own.figures())]
+        columns = {"columns": tuple(dict.fromkeys(name for own in leaking for name in own.columns))}
         worst = self._worst_of(range(len(self.attempts)))
 
         null = self._counts(permuted_hits)
@@ -68,12 +69,13 @@ class _Measurement:
         counts = self._everyone.counts
         floored = counts.upper_bound(self._floors(self._everyone)) < counts.upper_bound()
         return RiskResult(
-            **dict(worst) | {"columns": tuple(dict.fromkeys(name for own in leaking for name in own.columns))},
+            **dict(by_columns[0]) | worst.model_dump(include={"risk", "risk_ci", "confident", "subgroup"}) | columns,
             chance=null.estimate(self.least_miss_rate).max(axis=1).mean(),
             p_value=p,
             detected=p < SIGNIFICANCE or focused,
             rows=self._rows_given_away(),
             by_columns=tuple(by_columns),
+            least_miss_rate=self.least_miss_rate,
             floored=tuple(dict.fromkeys(name for own in compress(self.attempts, floored) for name in own.columns)),
         )
 
@@ -168,5 +170,5 @@ class _Measurement:
         return tuple(np.unique(self.people.source_row[given_away[self.people.person]]).tolist())
 
 
-def _clearness(risk: ColumnRisk) -> tuple[float, float]:
-    return max(figure.risk_ci[0] for figure in risk.figures()), risk.risk
+def _clearness(risk: ColumnRisk) -> tuple[float, float, float]:
+    return risk.risk_ci[0], max(figure.risk_ci[0] for figure in risk.figures()), risk.risk

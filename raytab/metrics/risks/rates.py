@@ -9,12 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from raytab.metrics.leakage.success import ERROR_RATE
-
 # An attacker who misses almost nobody leaves a ratio of two tiny counts, whose upper bound is near 1 for any release.
 LEAST_MISS_RATE = 0.25
 # The highest of many upper bounds holds whenever that of the truly strongest attempt does, so it needs no correction.
-_UPPER_TAIL = ERROR_RATE / 2
+# The method is approximate, and a tail a little under 2.5% keeps it within that when one side has few people.
+_UPPER_TAIL = 0.02
 
 
 @dataclass(frozen=True)

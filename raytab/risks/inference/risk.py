@@ -16,6 +16,8 @@ from raytab.risks.inference.trees import boosted_trees
 from raytab.support.errors import InputError
 from raytab.tables import Table
 
+_LEAST_MISS_RATE_OF_A_NAMED_SECRET = 0.01
+
 
 class Inference(Risk):
     """Several attackers guess each secret from the known columns."""
@@ -30,7 +32,7 @@ class Inference(Risk):
     @property
     def least_miss_rate(self) -> float:
         # Whoever names a secret cares about it even if it can be guessed for most people, as a rare disease can.
-        return 0 if self.secret else super().least_miss_rate
+        return _LEAST_MISS_RATE_OF_A_NAMED_SECRET if self.secret else super().least_miss_rate
 
     def attempts(self, evidence: Evidence) -> list[Attempt]:
         candidates = evidence.candidates

@@ -6,7 +6,7 @@ import raytab
 from tests.samples import patients
 
 TRAIN, HOLDOUT, REFERENCE, FRESH = (patients(400, seed) for seed in range(4))
-QUICK = {"attacks": ["dcr", "dcr_diff", "domias"], "quality": False}
+QUICK = {"attacks": ["dcr", "dcr_diff", "domias"], "risks": [], "quality": False}
 
 
 def audit(train=TRAIN, holdout=HOLDOUT, synthetic=FRESH, settings=(), **options):

@@ -22,7 +22,13 @@ from tests.generators.support import ChatServer
 from tests.samples import patients
 
 POPULATION = patients(3000)
-BASE = {"targets": {"count": 1, "rows": 150}, "shadows": 0, "attacks": ["dcr", "dcr_diff"], "quality": False}
+BASE = {
+    "targets": {"count": 1, "rows": 150},
+    "shadows": 0,
+    "attacks": ["dcr", "dcr_diff"],
+    "risks": [],
+    "quality": False,
+}
 
 
 class Blurring:
