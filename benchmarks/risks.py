@@ -167,11 +167,11 @@ def generated() -> Iterator[tuple[str, list[pd.DataFrame]]]:
 def peer(python: str, *folders: str) -> None:
     given = [(Path(folder).name, [pd.read_csv(f"{folder}/{role}.csv") for role in ROLES]) for folder in folders]
     for name, frames in (*given, *generated()):
-        frames = [frame[list(frames[2])] for frame in frames]  # Anonymeter counts rows, so a person's ID is dropped
+        group = next((column for column in frames[0] if column not in frames[2]), None)  # Anonymeter has no people
         columns = list(frames[2])
         link = [columns[::2], columns[1::2]]
         theirs = anonymeter(python, frames, link, "--variants")
-        ours = measure(*frames, link=link)[0]
+        ours = measure(*frames, link=link, data={"group": group})[0]
         secrets = {own.columns[0]: own for own in ours["inference"].by_columns}
         print(name)
         print(

@@ -16,6 +16,7 @@ from raytab.cli import app, main
 from raytab.support.settings import merge
 from raytab.workflows.settings import read_job
 from raytab.workflows.study.design import Study
+from tests.risks.cases import FRESH, TRAIN, risks_of
 from tests.samples import patients
 
 ROOT = Path(__file__).parents[1]
@@ -96,9 +97,16 @@ def test_the_example_studies_are_valid(tables):
 def test_the_example_attack_finds_a_copy_and_not_fresh_rows(tables):
     Path("my_module.py").write_text(blocks("attacks", "python")[0])
     train, holdout, fresh = tables.values()
-    settings = {"attacks": ["my_module:SharedValues"], "quality": False}
+    settings = {"attacks": ["my_module:SharedValues"], "risks": [], "quality": False}
     verdicts = [raytab.audit(train, holdout, rows, max_auc=0.6, settings=settings).verdict for rows in (train, fresh)]
     assert verdicts == ["fail", "pass"]
+
+
+def test_the_example_risk_finds_a_copy_and_not_fresh_rows(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "my_risks.py").write_text(blocks("risks", "python")[0])
+    copy, fresh = (risks_of(rows, risks="my_risks:SameValue")["my_risks:SameValue"] for rows in (TRAIN, FRESH))
+    assert (copy.risk, copy.columns, fresh.columns) == (1, ("weight",), ())
 
 
 def test_every_attack_and_public_name_is_documented():

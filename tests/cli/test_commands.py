@@ -92,6 +92,7 @@ def job(tmp_path):
         "shadows": 0,
         "attacks": ["dcr"],
         "resources": {"checkpoint_seconds": 0},
+        "risks": [],
         "quality": False,
     }
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(content))

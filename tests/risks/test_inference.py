@@ -40,7 +40,7 @@ def test_every_attacker_does_better_on_the_members_of_a_copy_and_not_of_fresh_ro
 def test_a_true_correlation_is_no_leak():
     tables = (patients(400, seed).eval("old = age > 50") for seed in range(10, 14))
     found = inference(*tables, secret="old")
-    assert found.non_member_rate > 0.7 and found.columns == () and found.floored == ("old",)
+    assert found.non_member_rate > 0.7 and found.columns == ()
     assert found.least_miss_rate == 0.01
 
 

@@ -219,7 +219,11 @@ def test_any_noise_predictor_can_be_audited(embedded_ray):
 
 @pytest.mark.parametrize(("members", "audits"), [(32, 40), pytest.param(300, 20, marks=pytest.mark.slow)])
 def test_false_alarms_are_no_more_common_than_chance(members, audits):
-    settings = {"quality": False, "attack_settings": {"logan": {"max_steps": 20}, "classifier": {"trees": 10}}}
+    settings = {
+        "risks": [],
+        "quality": False,
+        "attack_settings": {"logan": {"max_steps": 20}, "classifier": {"trees": 10}},
+    }
     p_values = []
     for seed in range(audits):
         rows = patients(4 * members, seed)

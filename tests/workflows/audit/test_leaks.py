@@ -14,7 +14,7 @@ from raytab.report.wording import details
 from tests.samples import patients
 from tests.workflows.audit.audits import FRESH, HOLDOUT, REFERENCE, TRAIN, audit, near
 
-COLUMN_ATTACKS = {"attacks": ["dcr", "dcr_ranks", "subsets", "subsets_known_members", "linkage"]}
+COLUMN_ATTACKS = {"attacks": ["dcr", "dcr_ranks", "subsets", "subsets_known_members", "linkage"], "risks": []}
 
 
 def accounts(rows, seed=0):
@@ -89,6 +89,7 @@ def test_large_harmless_releases_do_not_drown_a_leaky_one():
 def test_the_command_takes_several_releases_and_checks_each(tmp_path, capsys):
     tables = {"train": TRAIN, "holdout": HOLDOUT, "first": FRESH, "second": FRESH.assign(weight=FRESH["weight"] * 1000)}
     command = ["audit", "--out", str(tmp_path / "out"), "--attack", "dcr", "--max-auc", "0.9", "--set", "quality=false"]
+    command += ["--set", "risks=[]"]
     for name, table in tables.items():
         table.to_csv(tmp_path / f"{name}.csv", index=False)
         command += [f"--{name}" if name in ("train", "holdout") else "--synthetic", str(tmp_path / f"{name}.csv")]

@@ -95,6 +95,7 @@ def test_frequent_visitors_are_drawn_alike_on_both_sides_of_a_run(embedded_ray, 
         "targets": {"count": 2, "rows": 3000, "challenge": 1200, "test_share": test_share},
         "shadows": 0,
         "attacks": [f"{HERE}:Weight"],
+        "risks": [],
         "quality": False,
     }
     assert raytab.run(job, visits([1, 1, 1, 20] * 650, 0)).worst_case.auc == pytest.approx(0.5, abs=0.08)
@@ -249,7 +250,13 @@ class LeaksOnce:
 
 def test_one_leaky_target_among_ten_is_not_averaged_away(embedded_ray):
     population = patients(5000)
-    job = {"generator": {"name": "independent"}, "targets": {"count": 10, "rows": 200}, "shadows": 0, "quality": False}
+    job = {
+        "generator": {"name": "independent"},
+        "targets": {"count": 10, "rows": 200},
+        "shadows": 0,
+        "risks": [],
+        "quality": False,
+    }
     job |= {"attacks": ["dcr"], "budget": {"max_auc": 0.6}}
     member = raytab.run(job, population).scores.query("member and target == 'target 4'")["row"].iloc[0]
     population.loc[member - 1, "age"] = 100

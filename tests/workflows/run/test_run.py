@@ -19,6 +19,7 @@ JOB = {
     "targets": {"count": 2, "rows": 40, "synthetic_ratio": 5},
     "shadows": {"count": 2},
     "attack_settings": {"tf_white_box": QUICK, "tf_black_box": QUICK, "logan": {"max_steps": 50}},
+    "risks": [],
     "quality": False,
 }
 pytestmark = pytest.mark.usefixtures("embedded_ray")
@@ -31,7 +32,7 @@ def store(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def first(store):
-    return raytab.run(JOB, POPULATION, store=store)
+    return raytab.run(JOB, POPULATION, store=store, settings={"risks": ["default"]})
 
 
 def learned(result):
@@ -42,6 +43,10 @@ def test_every_attack_on_the_model_finds_its_members(first):
     assert (first.failed, first.models_trained, first.worst_case.members) == ({}, 8, 80)
     assert first.attacks["tf_white_box"].threat_model == "white-box" != first.attacks["tf_black_box"].threat_model
     assert not [name for name, attack in learned(first).items() if attack.auc_ci[0] < 0.55]
+
+
+def test_the_risks_are_measured_on_the_cluster(first):
+    assert first.failed_risks == {} and [risk.significant for risk in first.risks.values()] == [True] * 3
 
 
 def test_a_target_trained_on_other_rows_is_at_chance(first, store):
