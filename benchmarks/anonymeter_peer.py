@@ -30,6 +30,8 @@ def main(folder: Path, variants: bool) -> None:
         pd.read_parquet(folder / f"{name}.parquet") for name in ("train", "holdout", "synthetic")
     )
     tables = {"ori": train, "syn": synthetic, "control": holdout}
+    # Its correction for a control of another size can wipe out a real risk, so singling out is spared it.
+    equal = tables | {"control": holdout.sample(min(len(train), len(holdout)), random_state=0)}
     link = json.loads((folder / "link.json").read_text())
 
     def inference(secret: str, regression: bool) -> list[float]:
@@ -41,12 +43,12 @@ def main(folder: Path, variants: bool) -> None:
     InferenceEvaluator(train[:20], synthetic[:20], link[0], link[1][0], n_attacks=5).evaluate(1)
 
     measures = {
-        "singling_out": lambda: figure(SinglingOutEvaluator(**tables, seed=0).evaluate()),
+        "singling_out": lambda: figure(SinglingOutEvaluator(**equal, seed=0).evaluate()),
         "linkability": lambda: figure(LinkabilityEvaluator(**tables, aux_cols=link).evaluate(1)),
         "inference": lambda: {secret: inference(secret, False) for secret in train},
     }
     if variants:
-        measures["univariate"] = lambda: figure(SinglingOutEvaluator(**tables, seed=0).evaluate("univariate"))
+        measures["univariate"] = lambda: figure(SinglingOutEvaluator(**equal, seed=0).evaluate("univariate"))
         measures["regression"] = lambda: {secret: inference(secret, True) for secret in train.select_dtypes("number")}
     found: dict[str, object] = {}
     seconds = {}

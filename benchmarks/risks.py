@@ -166,12 +166,13 @@ def generated() -> Iterator[tuple[str, list[pd.DataFrame]]]:
 
 def peer(python: str, *folders: str) -> None:
     given = [(Path(folder).name, [pd.read_csv(f"{folder}/{role}.csv") for role in ROLES]) for folder in folders]
-    for name, frames in (*given, *generated()):
+    for name, frames in (*generated(), *given):
         group = next((column for column in frames[0] if column not in frames[2]), None)  # Anonymeter has no people
         columns = list(frames[2])
         link = [columns[::2], columns[1::2]]
         theirs = anonymeter(python, frames, link, "--variants")
-        ours = measure(*frames, link=link, data={"group": group})[0]
+        # Anonymeter is told each secret and the two sets of columns, so raytab is too.
+        ours = measure(*frames, secret=columns, link=link, data={"group": group})[0]
         secrets = {own.columns[0]: own for own in ours["inference"].by_columns}
         print(name)
         print(

@@ -28,8 +28,9 @@ def risk_title(name: str) -> str:
 
 def quote_columns(names: Sequence[str]) -> str:
     """Return the first few of some columns' names, for a sentence."""
-    quoted = ", ".join(f"'{name}'" for name in names[:_MOST_NAMED])
-    return f"{quoted} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else quoted
+    named = names if len(names) <= _MOST_NAMED else names[: _MOST_NAMED - 1]
+    quoted = ", ".join(f"'{name}'" for name in named)
+    return quoted if len(named) == len(names) else f"{quoted} and {len(names) - len(named)} more"
 
 
 def _parse_tpr_budget(given: Any) -> Any:
@@ -101,7 +102,7 @@ class Finding(Record):
     def subject(self) -> str:
         """The start of a sentence about this finding."""
         if self.measure == RISK:
-            columns = f" to {quote_columns(self.columns)}" if self.columns else ""
+            columns = f" for {quote_columns(self.columns)}" if self.columns else ""
             among = f" among {self.subgroup}" if self.subgroup else ""
             return f"The {risk_title(self.risk)} risk{columns}{among}"
         opposite = " of the attacks' opposites" if self.opposite else ""

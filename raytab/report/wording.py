@@ -8,6 +8,7 @@ from raytab.workflows.result import Result
 from raytab.workflows.study.result import StudyResult
 
 _MOST_NAMED = 3
+_FAR_CLEARER = 10  # times the lower bound
 
 
 def headline(result: Result) -> str:
@@ -101,7 +102,7 @@ def details(result: Result) -> list[str]:
 def risk_sentences(result: Result) -> list[str]:
     """Return a sentence on each risk that shows a leak, and one on those that show none."""
     units = "people" if result.unit == "person" else "rows"
-    leaking = {name: risk for name, risk in result.risks.items() if _clearest(risk).significant}
+    leaking = {name: risk for name, risk in result.risks.items() if risk.leaks}
     sentences = [_risk_sentence(name, risk, units) for name, risk in leaking.items()]
     if leaking and result.verdict and result.budget.max_risk is None:
         sentences.append("The verdict does not cover that. --max-risk sets a budget for these risks.")
@@ -116,9 +117,9 @@ def risk_sentences(result: Result) -> list[str]:
 
 
 def _clearest(risk: RiskResult) -> Figure:
-    """Return the figure for everyone if it shows a leak, and otherwise the clearest one for fewer people."""
-    everyone = risk.by_columns[0]
-    return everyone if everyone.significant else max(risk.figures(), key=lambda figure: figure.risk_ci[0])
+    """Return the figure for everyone, unless that for fewer people is far clearer."""
+    clearest = max(risk.figures(), key=lambda figure: figure.risk_ci[0])
+    return clearest if clearest.risk_ci[0] > _FAR_CLEARER * risk.risk_ci[0] else risk.by_columns[0]
 
 
 def _risk_sentence(name: str, risk: RiskResult, units: str) -> str:

@@ -34,8 +34,19 @@ class Linkability(Risk):
     lineup: int = Field(100, ge=2, le=1000)  # the records from which the attacker must pick the right one
 
     def check(self, candidates: Table) -> None:
-        if self.link:
-            self._declared(candidates)
+        if not self.link:
+            return
+        varying = varying_columns(candidates)
+        first, second = self._declared(candidates)
+        shared = names_of([j for j in first if j in second], candidates.schema)
+        if shared:
+            raise InputError(f"link: the column '{shared[0]}' is in both sets, which would link them with no release")
+        for columns in (first, second):
+            if not columns:
+                raise InputError("link: one of the two sets has no column")
+            if set(columns).isdisjoint(varying):
+                names = ", ".join(f"'{name}'" for name in names_of(columns, candidates.schema))
+                raise InputError(f"link: {names} has the same value for everyone, so it can link nobody")
 
     def attempts(self, evidence: Evidence) -> list[Attempt]:
         splits = {"declared": self._declared(evidence.candidates)} if self.link else _searched(evidence)
@@ -56,18 +67,8 @@ class Linkability(Risk):
         return attempts
 
     def _declared(self, candidates: Table) -> Split:
-        varying = varying_columns(candidates)
         first, *others = (find_columns(names, candidates.schema, "link") for names in self.link)
-        second = others[0] if others else [j for j in varying if j not in first]
-        shared = names_of([j for j in first if j in second], candidates.schema)
-        if shared:
-            raise InputError(f"link: the column '{shared[0]}' is in both sets, which would link them with no release")
-        for columns in (first, second):
-            if not columns:
-                raise InputError("link: one of the two sets has no column")
-            if set(columns).isdisjoint(varying):
-                names = ", ".join(f"'{name}'" for name in names_of(columns, candidates.schema))
-                raise InputError(f"link: {names} has the same value for everyone, so it can link nobody")
+        second = others[0] if others else [j for j in varying_columns(candidates) if j not in first]
         return first, second
 
     def _picks_own_record(self, evidence: Evidence, bridge: np.ndarray, sought: list[int]) -> np.ndarray:

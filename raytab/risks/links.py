@@ -6,7 +6,7 @@ coarsely, in whole numbers that are looked up in a table. That gives a shortlist
 
 import functools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ _MOST_AGREEMENT = 5.0  # of one column, in the coarse comparison
 _LEAST_STEPS = 2.5  # whole numbers for each unit of agreement; if a byte cannot hold that many, two are used
 _VECTOR = 64  # NumPy's argmax is many times faster on whole multiples of this
 _PAIRS_AT_ONCE = 2**18  # which fit in the processor's cache
+Measure = Callable[[Ranks, np.ndarray, Ranks, np.ndarray, int], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,14 @@ class Ranked:
         return -np.log(2 * self.candidates.half_share).mean(axis=1)
 
 
-def weigh(queries: Ranks, rows: Ranks, chosen: np.ndarray, columns: Iterable[int]) -> np.ndarray:
+def closeness(first: Ranks, ours: np.ndarray, second: Ranks, theirs: np.ndarray, column: int) -> np.ndarray:
+    """Return minus the gap between two rows' ranks, or -1 for different labels. It takes what `agreement` does."""
+    return -np.minimum(np.abs(first.middle[column][ours] - second.middle[column][theirs]), 1)
+
+
+def weigh(
+    queries: Ranks, rows: Ranks, chosen: np.ndarray, columns: Iterable[int], measure: Measure = agreement
+) -> np.ndarray:
     """Return each query's agreement with its `chosen` rows, summed over `columns`. Both are queries × rows."""
     columns = list(columns)
     weights = np.zeros(chosen.shape)
@@ -61,7 +69,7 @@ def weigh(queries: Ranks, rows: Ranks, chosen: np.ndarray, columns: Iterable[int
         part = slice(start, start + step)
         ours = np.arange(len(queries))[part, None]
         for column in columns:
-            weights[part] += agreement(queries, ours, rows, chosen[part], column)
+            weights[part] += measure(queries, ours, rows, chosen[part], column)
     return weights
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from raytab import InputError
 from raytab.attacks.model_free.subsets.matching import Subset
 from raytab.attacks.model_free.subsets.views import Stack, View
-from raytab.risks.inference.lookups import commonest_match, nearest_rows
+from raytab.risks.inference.lookups import commonest_match, nearest_ranks, nearest_rows
 from raytab.risks.inference.reconstruction import reconstruct, solve
 from raytab.risks.inference.risk import Inference
 from raytab.risks.inference.trees import boosted_trees
@@ -33,7 +33,7 @@ def test_every_attacker_does_better_on_the_members_of_a_copy_and_not_of_fresh_ro
         evidence, is_member = evidence_of(release, train, holdout, reference)
         attempts = Inference(secret="diagnosis").attempts(evidence)
         gains = {own.attacker: own.success[is_member].mean() - own.success[~is_member].mean() for own in attempts}
-        assert gains.keys() == {"nearest_rows", "boosted_trees", "reconstruction", "equal_rows", "subsets"}
+        assert " ".join(gains) == "nearest_rows nearest_ranks boosted_trees reconstruction equal_rows subsets"
         assert all(lowest < gain <= highest for gain in gains.values()), gains
 
 
@@ -83,7 +83,7 @@ def test_a_number_is_right_within_the_tolerance():
     assert inference(release, secret="weight", risk_settings={"inference": {"tolerance": 0.001}}).risk < 0.1
 
 
-@pytest.mark.parametrize("attacker", [nearest_rows, boosted_trees, reconstruct])
+@pytest.mark.parametrize("attacker", [nearest_rows, nearest_ranks, boosted_trees, reconstruct])
 def test_no_guess_depends_on_the_persons_own_secret(attacker):
     evidence, _ = evidence_of(TRAIN)
     questions = {secret: [j for j in range(6) if j != secret] for secret in range(6)}

@@ -61,7 +61,7 @@ def join_targets(targets: Sequence[Sequence[Attempt]], people: Sequence[int]) ->
 def _joined(by_target: dict[int, Attempt], people: Sequence[int]) -> Attempt:
     starts = np.cumsum([0, *people])
     success = np.zeros(starts[-1], dtype=bool)
-    confidence = np.full(starts[-1], -np.inf)
+    confidence = np.full(starts[-1], -np.inf, dtype=np.float32)
     for target, attempt in by_target.items():
         own = slice(starts[target], starts[target + 1])
         success[own] = attempt.success

@@ -36,6 +36,11 @@ class ColumnRisk(Figure):
         """Yield the figure for everyone, and then the two for fewer people where they exist."""
         yield from (figure for figure in (self, self.confident, self.subgroup) if figure)
 
+    @property
+    def leaks(self) -> bool:
+        """Whether any of those figures has a lower bound above 0."""
+        return any(figure.significant for figure in self.figures())
+
 
 class RiskResult(ColumnRisk):
     """One risk, over all its attackers and columns.

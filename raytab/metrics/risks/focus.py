@@ -43,7 +43,8 @@ def among_the_confident(attempts: Sequence[Attempt], is_member: np.ndarray) -> C
     for position, attempt in enumerate(attempts):
         if attempt.confidence is None:
             continue
-        order = np.argsort(-attempt.confidence, kind="stable")  # people are numbered at random, which breaks ties
+        # People are numbered at random, which breaks ties.
+        order = np.argsort(-attempt.confidence, kind="stable").astype(np.int32)
         answered = min(int((attempt.confidence > -np.inf).sum()), len(order) // 2)
         sizes = _FEWEST_PEOPLE * 2 ** np.arange(32)
         right, member = attempt.success[order], is_member[order]

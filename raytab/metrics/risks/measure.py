@@ -59,7 +59,7 @@ class _Measurement:
         for position, attempt in enumerate(self.attempts):
             positions.setdefault(attempt.columns, []).append(position)
         by_columns = sorted(map(self._worst_of, positions.values()), key=_clearness, reverse=True)
-        leaking = [own for own in by_columns if any(figure.significant for figure in own.figures())]
+        leaking = [own for own in by_columns if own.leaks]
         columns = {"columns": tuple(dict.fromkeys(name for own in leaking for name in own.columns))}
         worst = self._worst_of(range(len(self.attempts)))
 

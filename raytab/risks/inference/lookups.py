@@ -6,33 +6,51 @@ import numpy as np
 import pandas as pd
 
 from raytab.attacks import Evidence
+from raytab.attacks.model_free.linkage import agreement
 from raytab.attacks.model_free.subsets.matching import Subset
 from raytab.attacks.model_free.subsets.search import Search, columns_of
 from raytab.attacks.model_free.subsets.views import View
 from raytab.risks.inference.guesses import Guesses, Questions
-from raytab.risks.links import Ranked, best_of, shortlists, weigh
+from raytab.risks.links import Measure, Ranked, best_of, closeness, shortlists, weigh
 from raytab.risks.subsets import keys_of, search_among
 
 _MOST_SEARCHES = 4  # further secrets share a shortlist, which is found without any of them
 
 
 def nearest_rows(evidence: Evidence, questions: Questions) -> dict[int, Guesses]:
-    """Guess the secret of the synthetic row that agrees best on the known columns."""
+    """Guess the secret of the synthetic row that agrees best on the known columns. Rare values count for more."""
+    return {
+        secret: Guesses(evidence.synthetic.values[row, secret], lead)
+        for secret, row, lead in _best_rows(evidence, questions, agreement)
+    }
+
+
+def nearest_ranks(evidence: Evidence, questions: Questions) -> dict[int, Guesses]:
+    """Guess the secret of the synthetic row whose ranks are nearest, which does better where every value has noise."""
+    return {
+        secret: Guesses(evidence.synthetic.values[row, secret], exact=False)
+        for secret, row, _ in _best_rows(evidence, questions, closeness)
+    }
+
+
+def _best_rows(
+    evidence: Evidence, questions: Questions, measure: Measure
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield each secret, with each candidate's best synthetic row and how far that row stands out."""
     ranked = Ranked.of(evidence)
     tables = (ranked.candidates, ranked.synthetic)
     by_entropy = sorted(questions, key=lambda secret: ranked.entropy[secret])
     groups = [by_entropy[start::_MOST_SEARCHES] for start in range(min(_MOST_SEARCHES, len(questions)))]
     common = [sorted(set.intersection(*(set(questions[secret]) for secret in group))) for group in groups]
-    guesses = {}
-    for group, columns, shortlist in zip(groups, common, shortlists(*tables, ranked.categorical, common), strict=True):
-        known_to_any = sorted(set().union(*(questions[secret] for secret in group)))
-        total = weigh(*tables, shortlist, columns)
-        further = {j: weigh(*tables, shortlist, [j]).astype(np.float32) for j in known_to_any if j not in columns}
-        total = sum(further.values(), total)
+    found = evidence.once_for_target(
+        ("shortlists", *map(tuple, common)), lambda: shortlists(*tables, ranked.categorical, common)
+    )
+    for group, columns, shortlist in zip(groups, common, found, strict=True):
+        others = sorted(set().union(*(questions[secret] for secret in group)).difference(columns))
+        further = {j: weigh(*tables, shortlist, [j], measure).astype(np.float32) for j in others}
+        total = sum(further.values(), weigh(*tables, shortlist, columns, measure))
         for secret in group:
-            row, lead = best_of(shortlist, total - further.get(secret, 0))
-            guesses[secret] = Guesses(evidence.synthetic.values[row, secret], lead)
-    return guesses
+            yield secret, *best_of(shortlist, total - further.get(secret, 0))
 
 
 def equal_rows(

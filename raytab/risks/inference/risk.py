@@ -10,7 +10,7 @@ from raytab.metrics.risks.attempts import Attempt
 from raytab.risks.base import Risk
 from raytab.risks.columns import Names, find_columns, names_of, same_value, varying_columns
 from raytab.risks.inference.guesses import Guesses, Questions
-from raytab.risks.inference.lookups import equal_rows, nearest_rows
+from raytab.risks.inference.lookups import equal_rows, nearest_ranks, nearest_rows
 from raytab.risks.inference.reconstruction import reconstruct
 from raytab.risks.inference.trees import boosted_trees
 from raytab.support.errors import InputError
@@ -27,7 +27,20 @@ class Inference(Risk):
     tolerance: PositiveFloat = 0.1  # how far off a number may be, as a share of its mean distance from its median
 
     def check(self, candidates: Table) -> None:
-        self._questions(candidates)
+        schema = candidates.schema
+        varying = varying_columns(candidates)
+        secrets = find_columns(self.secret, schema, "secret")
+        known = find_columns(self.known, schema, "known")
+        for secret, name in zip(secrets, names_of(secrets, schema), strict=True):
+            if secret in known:
+                raise InputError(f"secret: the column '{name}' is also among the known columns. Take it out of one.")
+            if secret not in varying:
+                raise InputError(f"secret: the column '{name}' is constant, so there is nothing to infer")
+        if known and set(known).isdisjoint(varying):
+            names = ", ".join(f"'{name}'" for name in names_of(known, schema))
+            raise InputError(f"known: {names} has the same value for everyone, so it says nothing about a person")
+        if known and not secrets and set(known).issuperset(varying):
+            raise InputError("known: every column that varies is known, so none is left to be the secret")
 
     @property
     def least_miss_rate(self) -> float:
@@ -48,22 +61,11 @@ class Inference(Risk):
         return attempts
 
     def _questions(self, candidates: Table) -> Questions:
-        schema = candidates.schema
         varying = varying_columns(candidates)
-        secrets = find_columns(self.secret, schema, "secret")
-        known = find_columns(self.known, schema, "known")
-        for secret, name in zip(secrets, names_of(secrets, schema), strict=True):
-            if secret in known:
-                raise InputError(f"secret: the column '{name}' is also among the known columns. Take it out of one.")
-            if secret not in varying:
-                raise InputError(f"secret: the column '{name}' is constant, so there is nothing to infer")
-        if known and set(known).isdisjoint(varying):
-            names = ", ".join(f"'{name}'" for name in names_of(known, schema))
-            raise InputError(f"known: {names} has the same value for everyone, so it says nothing about a person")
-        if known and not secrets and set(known).issuperset(varying):
-            raise InputError("known: every column that varies is known, so none is left to be the secret")
-        secrets = secrets or [j for j in varying if j not in known]
-        questions = {secret: [j for j in known or varying if j != secret and j in varying] for secret in secrets}
+        known = find_columns(self.known, candidates.schema, "known")
+        secrets = find_columns(self.secret, candidates.schema, "secret") or [j for j in varying if j not in known]
+        useful = [j for j in varying if j in known or not known]
+        questions = {secret: [j for j in useful if j != secret] for secret in secrets if secret in varying}
         return {secret: given for secret, given in questions.items() if given}
 
     def _right(self, guesses: Guesses, candidates: Table, secret: int) -> dict[str, np.ndarray]:
@@ -88,6 +90,7 @@ def _guess(evidence: Evidence, questions: Questions) -> Iterator[tuple[str, int,
     nearest = nearest_rows(evidence, questions)
     by_attacker = {
         "nearest_rows": nearest,
+        "nearest_ranks": nearest_ranks(evidence, questions),
         "boosted_trees": boosted_trees(evidence, questions),
         "reconstruction": reconstruct(evidence, questions),
     }
