@@ -127,7 +127,7 @@ def few_releases(frame: pd.DataFrame, secret: str, seed: int) -> Iterator[tuple[
             yield f"{who}, among {rest}", [train, holdout, pd.concat([train[kept], others[~kept]]), reference]
 
 
-def few(seeds: int = 10) -> None:
+def few(seeds: int = 5) -> None:
     for frame, secret in ((adult(), "income"), (adult(), "job"), (adult(), "fnlwgt"), (stays(), "diag_1")):
         caught: dict[str, list[list[bool]]] = {}
         for seed in range(seeds):

@@ -25,12 +25,15 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 def find_columns(given: Iterable[str], schema: Schema, setting: str) -> list[int]:
     """Return the positions of the named columns, or raise `InputError` under the name of the `setting`.
 
-    An entry that is not itself a column's name may list several, with commas between them.
+    An entry that is not itself a column's name may list several, with commas between them. Case matters only
+    between columns that differ in nothing else.
     """
     every = [column.name for column in schema.columns]
+    spellings = {name.casefold(): name for name in every}
     positions = []
     for entry in given:
-        for name in [entry] if entry in every else [part.strip() for part in entry.split(",")]:
+        for part in [entry] if entry.casefold() in spellings else entry.split(","):
+            name = part if part in every else spellings.get(part.strip().casefold(), part.strip())
             if name not in every:
                 raise InputError(
                     f"{setting}: {unknown('column', name, schema.names)} "

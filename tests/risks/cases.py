@@ -18,9 +18,12 @@ def evidence_of(*tables, **settings):
     return risk_evidence(case, case.targets[0], case.targets[0].synthetic), case.candidates.is_member
 
 
+def assess_case(case):
+    return assess_risks(case, [case.targets[0].synthetic], "row", LocalLab(store=None))
+
+
 def risks_of(*tables, **settings):
-    case = case_of(*tables, **settings)
-    risks = assess_risks(case, [case.targets[0].synthetic], "row", LocalLab(store=None))
+    risks = assess_case(case_of(*tables, **settings))
     assert risks.failed == {}
     return risks.measured
 

@@ -13,7 +13,8 @@ from raytab.risks.inference.reconstruction import reconstruct, solve
 from raytab.risks.inference.risk import Inference
 from raytab.risks.inference.trees import boosted_trees
 from raytab.tables import Table
-from tests.risks.cases import FRESH, HOLDOUT, REFERENCE, TRAIN, case_of, evidence_of, risks_of, shuffled
+from raytab.workflows.settings import AuditJob
+from tests.risks.cases import FRESH, TRAIN, case_of, evidence_of, risks_of, shuffled
 from tests.samples import patients
 
 
@@ -73,7 +74,7 @@ def test_two_columns_that_are_kept_together_are_found_by_the_subset_search():
 def test_only_the_known_columns_are_used():
     release = FRESH.assign(weight=TRAIN["weight"], admitted=TRAIN["admitted"])
     assert inference(release, secret="weight", known="age,ward").columns == ()
-    found = inference(release, known=["admitted"])
+    found = inference(release, known=["ADMITTED"])
     assert found.columns == ("weight",) and found.known == ("admitted",) and len(found.by_columns) == 5
 
 
@@ -115,6 +116,12 @@ def test_reconstruction_recovers_secrets_from_exact_counts():
     assert np.array_equal(solve(cells, cells, secrets, np.ones((600, 2), dtype=bool)).round(), secrets)
 
 
+@pytest.fixture(scope="module")
+def small_case():
+    tables = (patients(12, n).assign(site="A", id=range(12 * n, 12 * n + 12), note=1.5) for n in range(4))
+    return case_of(*tables, data={"types": {"id": "id"}, "ignore": ["note"]})
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -122,10 +129,10 @@ def test_reconstruction_recovers_secrets_from_exact_counts():
         ({"known": "age, height"}, "known: unknown column 'height'"),
         ({"secret": "site"}, "'site' is constant"),
         ({"secret": "age", "known": ["ward", "age"]}, "'age' is also among the known"),
-        ({"secret": "id", "data": {"types": {"id": "id"}}}, "'id' was left out as IDs"),
-        ({"secret": "age", "data": {"ignore": ["age"]}}, "'age'"),
+        ({"secret": "id"}, "'id' was left out as IDs"),
+        ({"secret": "note"}, "'note'.* ignored"),
         ({"known": "site"}, "'site' has the same value for everyone"),
-        ({"known": [*TRAIN, "id"], "data": {"types": {"id": "integer"}}}, "none is left"),
+        ({"known": list(TRAIN)}, "none is left"),
         ({"secret": "age", "risks": "linkability"}, "secret is for the risk inference"),
         ({"link": ["age,ward", "ward"]}, "'ward' is in both sets"),
         ({"link": ["site"]}, "'site' has the same value for everyone"),
@@ -136,10 +143,6 @@ def test_reconstruction_recovers_secrets_from_exact_counts():
         ({"risk_settings": {"linkability": {"lineup": 1}}}, "risk_settings.linkability.lineup"),
     ],
 )
-def test_settings_that_cannot_work_are_refused_by_name_before_any_training(settings, message):
-    tables = (
-        frame[:12].assign(site="A", id=range(12 * n, 12 * n + 12))
-        for n, frame in enumerate([FRESH, TRAIN, HOLDOUT, REFERENCE])
-    )
+def test_settings_that_cannot_work_are_refused_by_name_before_any_training(small_case, settings, message):
     with pytest.raises(InputError, match=message):
-        _ = case_of(*tables, **settings).plan
+        _ = replace(small_case, job=AuditJob.parse(settings)).plan

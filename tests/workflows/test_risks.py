@@ -22,7 +22,7 @@ from raytab.workflows.study.cells import run_cell
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.grid import prepare_study
 from raytab.workflows.study.result import summarize_study
-from tests.risks.cases import FRESH, HOLDOUT, REFERENCE, TRAIN, evidence_of, risks_of
+from tests.risks.cases import FRESH, HOLDOUT, REFERENCE, TRAIN, assess_case, case_of, evidence_of, risks_of
 from tests.samples import patients
 
 HERE = "tests.workflows.test_risks"
@@ -70,6 +70,12 @@ def test_fresh_rows_pass_a_budget_that_their_bounds_can_settle():
     unsettled = audit(FRESH, max_risk=0.02)
     assert unsettled.verdict == "inconclusive" and "inference risk lies between" in " ".join(unsettled.reasons)
     assert unsettled.risks == passed.risks
+
+
+def test_a_pass_names_the_secrets_that_anyone_can_guess():
+    train, holdout, fresh = (frame[["age", "weight"]].eval("old = age > 50") for frame in (TRAIN, HOLDOUT, FRESH))
+    risks = assess_case(case_of(fresh, train, holdout, None, budget={"max_risk": 0.5}))
+    assert "succeeds on 'old' for most non-members" in risks.caveats[0]
 
 
 def test_without_a_budget_for_them_the_risks_leave_the_verdict_alone():
