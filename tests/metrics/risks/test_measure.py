@@ -30,7 +30,7 @@ def lucky(rate, seed=0, people=PEOPLE):
 
 def test_the_bounds_and_the_p_value_allow_for_the_number_of_secrets():
     rng = np.random.default_rng(0)
-    subgroups = [(f"group {start}", np.arange(start, PEOPLE, 20)) for start in range(20)]
+    subgroups = [(f"group {start}", np.arange(start, PEOPLE, 21)) for start in range(21)]
     attempts = [Attempt("a", (f"c{j}",), lucky(0.5, j), rng.random(PEOPLE)) for j in range(150)]
     result = measure(attempts, subgroups)
     assert result.columns == () and result.p_value > 0.05 and result.risk == pytest.approx(result.chance, abs=0.03)
@@ -59,6 +59,12 @@ def test_being_sure_about_members_is_no_inference_unless_the_guesses_are_better(
     confidence = np.random.default_rng(1).random(PEOPLE) + IS_MEMBER
     result = measure([Attempt("a", ("x",), lucky(0.6), confidence)])
     assert (result.columns, result.rows, verdict(result)) == ((), (), "pass")
+
+
+def test_confident_guesses_that_are_better_for_everyone_are_no_leak_and_stop_no_pass():
+    confidence = np.random.default_rng(1).random(PEOPLE)
+    result = measure([Attempt("a", ("x",), lucky(0.1) | (confidence > 0.95), confidence)])
+    assert result.columns == () and result.confident.risk_ci[1] > 0.1 and verdict(result, limit=0.1) == "pass"
 
 
 def test_a_rare_subgroup_is_not_averaged_away():
