@@ -1,7 +1,7 @@
 """Controls of singling out, linkability and inference, and those risks beside Anonymeter's.
 
 python benchmarks/risks.py tables                  every table: a copy, and fresh real rows
-python benchmarks/risks.py false-alarms            200 no-leak audits of each of three kinds
+python benchmarks/risks.py false-alarms [N]        N no-leak audits of each of three kinds, by default 200
 python benchmarks/risks.py few                     releases that keep the secret of 2% of people, or of a rare group
 python benchmarks/risks.py peer PYTHON [FOLDER...] SMOTE, TabDDPM, and each FOLDER's train, holdout and synthetic.csv
 python benchmarks/risks.py speed PYTHON            20,000 rows × 15 columns, every secret
@@ -32,8 +32,10 @@ from raytab.engine.opening import open_store
 from raytab.generators import parse_recipe
 from raytab.metrics.risks.figures import Figure, RiskResult
 from raytab.metrics.verdict import judge
-from raytab.tables import read_tables
+from raytab.tables import Table, read_tables
 from raytab.workflows.audit.prepare import audit_sources, prepare_audit
+from raytab.workflows.candidates import Rows, draw_candidates
+from raytab.workflows.case import Case, Target
 from raytab.workflows.risks import assess_risks
 from raytab.workflows.settings import AuditJob
 from raytab.workflows.synthesis import fit_and_sample, plan_synthesis
@@ -49,14 +51,16 @@ TABDDPM = {"layers": [256] * 4, "timesteps": 200, "steps": 8000, "batch_size": 5
 
 def measure(*tables: pd.DataFrame, **settings: Any) -> tuple[dict[str, RiskResult], str | None, float]:
     """Return the risks, the verdict on them alone and their CPU seconds. A fourth table is the reference."""
-    job = AuditJob.parse(settings)
-    case = prepare_audit(job, audit_sources(*[*tables, None][:4]))
+    return measure_case(prepare_audit(AuditJob.parse(settings), audit_sources(*[*tables, None][:4])))
+
+
+def measure_case(case: Case) -> tuple[dict[str, RiskResult], str | None, float]:
     with open_store(None) as store:
         start = time.process_time()
         risks = assess_risks(case, [case.targets[0].synthetic], "row", LocalLab(store))
     if risks.failed:
         sys.exit(str(risks.failed))
-    return risks.measured, judge(risks.findings, risks.doubts, job.budget)[0], time.process_time() - start
+    return risks.measured, judge(risks.findings, risks.doubts, case.job.budget)[0], time.process_time() - start
 
 
 def shown(figure: Figure | list[float] | None) -> str:
@@ -84,37 +88,51 @@ def tables() -> None:
         print(flush=True)
 
 
-def false_alarms() -> None:
-    frames = [read(name) for name in ("adult.data", "abalone.csv", "winequality-white.csv", "birdstrikes.csv")]
+def harmless(population: Table, sizes: tuple[int, int, int], **settings: Any) -> dict[str, RiskResult]:
+    """Audit fresh rows of a table that was read once. `sizes` has the training, holdout and synthetic rows."""
+    job = AuditJob.parse(settings)
+    rows = Rows.of(population, np.arange(len(population))).shuffled(np.random.default_rng(job.seed))
+    train, holdout, fresh, reference, _ = map(rows.take, np.split(np.arange(len(rows)), np.cumsum([*sizes, 300])))
+    candidates = draw_candidates(train, holdout, job.max_rows, job.seed, "release")
+    target = Target("release", train, holdout, candidates, fresh.table, None, holdout.table, holdout)
+    return measure_case(Case(job, [target], reference.table, [], {}))[0]
+
+
+def false_alarms(audits: int | str = AUDITS) -> None:
     people = adult()
     noise = np.random.default_rng(0).random(len(people)) < 0.03
-    predictable = people.assign(income=np.where((people["years"] > 10) ^ noise, "high", "low"))
+    frames = [read(name) for name in ("adult.data", "abalone.csv", "winequality-white.csv", "birdstrikes.csv")]
+    frames.append(people.assign(income=np.where((people["years"] > 10) ^ noise, "high", "low")))
+    *usual, predictable = (read_tables({"train": frame}).tables["train"] for frame in frames)
+    found: dict[str, list[dict[str, RiskResult]]] = {
+        "equal tables": [],
+        "a predictable secret": [],
+        "unequal tables": [],
+    }
+    for seed in range(int(audits)):
+        table, unequal = usual[seed % 4], (600, 100, 300) if seed % 8 < 4 else (100, 600, 300)
+        found["equal tables"].append(harmless(table, (300, 300, 300), seed=3 * seed))
+        found["a predictable secret"].append(harmless(predictable, (300, 300, 300), seed=3 * seed + 1, secret="income"))
+        found["unequal tables"].append(harmless(table, unequal, seed=3 * seed + 2))
+        if (seed + 1) % 20 == 0 or seed + 1 == int(audits):
+            for kind, results in found.items():
+                count_alarms(kind, results)
 
-    def draw(kind: str, seed: int) -> list[pd.DataFrame]:
-        frame = predictable if kind == "a secret that is 97% predictable" else frames[seed % len(frames)]
-        train, holdout, reference, fresh = quarters(frame, 1000 if kind == "unequal tables" else 500, seed)
-        if kind == "unequal tables":
-            train, holdout, fresh = (
-                (train, holdout[:150], fresh[:400]) if seed % 8 < 4 else (train[:150], holdout, fresh)
-            )
-        return [train, holdout, fresh, reference]
 
-    for kind in ("equal tables", "a secret that is 97% predictable", "unequal tables"):
-        named = {"secret": "income"} if "secret" in kind else {}
-        audits = [measure(*draw(kind, seed), seed=seed, **named)[0] for seed in range(AUDITS)]
-        allowed = [int(binom.isf(0.025, AUDITS, rate)) for rate in (0.025, 0.01, 0.01, 0.05)]
-        print(f"{kind}; chance allows {allowed}")
-        for name in audits[0]:
-            risks = [audit[name] for audit in audits]
-            print(
-                f"  {name:<13} lower bound over 0: {sum(risk.significant for risk in risks)} for everyone, "
-                f"{sum(bool(risk.confident and risk.confident.significant) for risk in risks)} confident, "
-                f"{sum(bool(risk.subgroup) for risk in risks)} subgroup; p < 0.05: "
-                f"{sum(risk.p_value < 0.05 for risk in risks)}; "
-                f"mean risk {np.mean([risk.risk for risk in risks]):.3f}, "
-                f"chance {np.mean([risk.chance for risk in risks]):.3f}",
-                flush=True,
-            )
+def count_alarms(kind: str, audits: list[dict[str, RiskResult]]) -> None:
+    allowed = [int(binom.isf(0.025, len(audits), rate)) for rate in (0.025, 0.01, 0.01, 0.05)]
+    print(f"{len(audits)} audits with {kind}; chance allows {allowed}")
+    for name in audits[0]:
+        risks = [audit[name] for audit in audits]
+        print(
+            f"  {name:<13} lower bound over 0: {sum(risk.significant for risk in risks)} for everyone, "
+            f"{sum(bool(risk.confident and risk.confident.significant) for risk in risks)} confident, "
+            f"{sum(bool(risk.subgroup) for risk in risks)} subgroup; p < 0.05: "
+            f"{sum(risk.p_value < 0.05 for risk in risks)}; "
+            f"mean risk {np.mean([risk.risk for risk in risks]):.3f}, "
+            f"chance {np.mean([risk.chance for risk in risks]):.3f}",
+            flush=True,
+        )
 
 
 def few_releases(frame: pd.DataFrame, secret: str, seed: int) -> Iterator[tuple[str, list[pd.DataFrame]]]:

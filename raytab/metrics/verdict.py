@@ -98,6 +98,10 @@ class Finding(Record):
     def explained_by_shift(self) -> bool:
         return self.shift_reach is not None and self.low <= self.shift_reach
 
+    def limited_by(self, measure: str) -> bool:
+        """Say whether a budget's limit on `measure` applies. One limit serves all risks other than membership."""
+        return self.measure == measure and (self.risk == "membership") == (measure != RISK)
+
     @property
     def subject(self) -> str:
         """The start of a sentence about this finding."""
@@ -120,7 +124,7 @@ def judge(findings: Sequence[Finding], doubts: Sequence[Doubt], budget: Budget) 
         return None, []
     exceeded, unsettled, within = [], [], []
     for measure, limit in budget.limits.items():
-        measured = [finding for finding in findings if finding.measure == measure]
+        measured = [finding for finding in findings if finding.limited_by(measure)]
         if not measured:
             unsettled.append(f"The {measure} was not measured.")
         for finding in measured:

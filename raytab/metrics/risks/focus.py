@@ -63,9 +63,7 @@ def among_the_confident(attempts: Sequence[Attempt], is_member: np.ndarray) -> C
     tail = SIGNIFICANCE / (2 * max(len(positions), 1))
     crowded = hypergeom.logsf(members - 1, len(is_member), is_member.sum(), members + non_members) < np.log(tail)
     widened = crowded & (non_members < wider)
-    counts = Counts.of(
-        hits, members, np.where(widened, wider_hits, control_hits), np.where(widened, wider, non_members)
-    )
+    counts = Counts.of(hits, members, *np.where(widened, [wider_hits, wider], [control_hits, non_members]))
     tails = np.where(crowded, bonferroni_tail(max(crowded.sum(), 1)), tail)
     kept = np.flatnonzero((counts.members > 0) & (counts.non_members > 0))
     counts = counts.take(kept)
