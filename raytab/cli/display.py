@@ -11,6 +11,7 @@ from rich.console import Console
 if TYPE_CHECKING:
     from raytab.engine.lab import Progress
     from raytab.metrics.leakage.success import Success
+    from raytab.metrics.risks.figures import Figure
     from raytab.tables import Schema
     from raytab.workflows.dry_run import Estimate
     from raytab.workflows.result import Result
@@ -91,7 +92,7 @@ def show_estimate(estimate: "Estimate") -> None:
 
 
 def show_result(result: "Result", folder: str) -> None:
-    """Print the attacks' figures and the verdict of a result that is kept in `folder`."""
+    """Print the attacks' figures, the risks and the verdict of a result that is kept in `folder`."""
     from raytab.report.wording import details, headline, summary
 
     def line(name: str, auc: float, bounds: str, tprs: dict[str, float]) -> str:
@@ -110,12 +111,31 @@ def show_result(result: "Result", folder: str) -> None:
         say(measured(f"worst case, {name}", subgroup))
     for rows, subgroup in result.by_rows.items():
         say(measured(f"people with {rows} rows", subgroup))
+    _show_risks(result)
     say("")
     if result.models_trained or result.models_reused:
         say(f"Trained {result.models_trained} models and reused {result.models_reused}.")
     show_warnings(warning for warning in result.warnings if warning not in result.reasons)
     say(headline(result), _VERDICT_STYLES[result.verdict])
     say("\n".join([*result.reasons, summary(result), *details(result), f"Report: {_report_in(folder)}"]))
+
+
+def _show_risks(result: "Result") -> None:
+    from raytab.metrics.verdict import quote_columns
+
+    def line(name: str, figure: "Figure", chance: str, note: str) -> str:
+        low, high = figure.risk_ci
+        return f"{name:<28} {figure.risk:.3f}  {low:.3f}-{high:.3f}  {chance:<6} {note}".rstrip()
+
+    if result.risks:
+        say(f"\n{'Risk':<28} Risk   95% bounds   Chance Leaking columns", "bold")
+    for name, risk in result.risks.items():
+        say(line(name, risk, f"{risk.chance:.3f}", quote_columns(risk.columns)))
+        for title, figure in (("most confident guesses", risk.confident), ("in a subgroup", risk.subgroup)):
+            # A subgroup adds nothing where everyone is given away as clearly.
+            if figure and figure.risk_ci[0] > risk.risk_ci[0]:
+                among = f" among {figure.among}" if figure is risk.subgroup else ""
+                say(line(f"  {title}", figure, "", quote_columns(figure.columns) + among))
 
 
 def show_study(result: "StudyResult", folder: str) -> None:

@@ -2,11 +2,13 @@
 
 from raytab.attacks.registry import NOT_ASKED_FOR
 from raytab.metrics.doubts import SIGNIFICANCE
-from raytab.metrics.verdict import AUC
+from raytab.metrics.risks.figures import Figure, RiskResult
+from raytab.metrics.verdict import AUC, quote_columns, risk_title
 from raytab.workflows.result import Result
 from raytab.workflows.study.result import StudyResult
 
 _MOST_NAMED = 3
+_FAR_CLEARER = 10  # times the lower bound
 
 
 def headline(result: Result) -> str:
@@ -26,6 +28,8 @@ def headline(result: Result) -> str:
         return f"Leakage found: {doubts}" if doubts else "Leakage found"
     if result.failed:
         return "Incomplete: an attack failed"
+    if result.failed_risks:
+        return "Incomplete: a risk could not be measured"
     if doubts:
         return f"In doubt: {doubts}"
     limited = f" by {_coverage(result)}" if NOT_ASKED_FOR in result.not_run.values() else ""
@@ -36,7 +40,7 @@ def _shows_leakage(result: Result) -> bool:
     worst = result.worst_case
     exposed = result.exposure and result.exposure.detected
     in_a_subgroup = any(finding.subgroup and finding.measure == AUC for finding in result.findings)
-    return bool(
+    return any(risk.detected for risk in result.risks.values()) or bool(
         worst.p_value < SIGNIFICANCE or worst.epsilon_lower_bound or result.copies.excess or exposed or in_a_subgroup
     )
 
@@ -68,12 +72,13 @@ def summary(result: Result) -> str:
 
 
 def details(result: Result) -> list[str]:
-    """Return a sentence each on where the release leaks, on the worst target, and on what the audit could have seen."""
+    """Return a sentence each on where the release leaks, its risks, the worst target, and what the audit could see."""
     sentences = []
     if result.leaking_subsets:
         subsets = [f"{' + '.join(subset.columns)} (AUC {subset.auc:.3f})" for subset in result.leaking_subsets]
         more = f"; and {len(subsets) - _MOST_NAMED} more" if len(subsets) > _MOST_NAMED else ""
         sentences.append(f"It leaks through these columns: {'; '.join(subsets[:_MOST_NAMED])}{more}.")
+    sentences += risk_sentences(result)
     if result.worst_target:
         worst = result.targets[result.worst_target]
         sentences.append(
@@ -92,6 +97,44 @@ def details(result: Result) -> list[str]:
     if missed := [leak.description for leak in result.sensitivity if leak.rows is None]:
         sentences.append(f"It would not have caught {', or '.join(missed)}.")
     return sentences
+
+
+def risk_sentences(result: Result) -> list[str]:
+    """Return a sentence on each risk that shows a leak, and one on those that show none."""
+    units = "people" if result.unit == "person" else "rows"
+    leaking = {name: risk for name, risk in result.risks.items() if risk.leaks}
+    sentences = [_risk_sentence(name, risk, units) for name, risk in leaking.items()]
+    if leaking and result.verdict and result.budget.max_risk is None:
+        sentences.append("The verdict does not cover that. --max-risk sets a budget for these risks.")
+    others = [
+        f"{risk_title(name)} (at most {risk.risk_ci[1]:.3f})"
+        for name, risk in result.risks.items()
+        if name not in leaking
+    ]
+    if others:
+        sentences.append(f"These risks have a lower bound of 0: {', '.join(others)}.")
+    return sentences
+
+
+def _clearest(risk: RiskResult) -> Figure:
+    """Return the figure for everyone, unless that for fewer people is far clearer."""
+    clearest = max(risk.figures(), key=lambda figure: figure.risk_ci[0])
+    return clearest if clearest.risk_ci[0] > _FAR_CLEARER * risk.risk_ci[0] else risk.by_columns[0]
+
+
+def _risk_sentence(name: str, risk: RiskResult, units: str) -> str:
+    figure = _clearest(risk)
+    columns = quote_columns(figure.columns)
+    deed = {
+        "singling_out": f"singles a person out by {columns}",
+        "linkability": f"links a person's {quote_columns(figure.known)} to their {columns}",
+        "inference": f"guesses {columns}",
+    }.get(name, f"succeeds at {name}")
+    start = f"Among {figure.among}, an" if figure.among else "An"
+    return (
+        f"{start} attacker {deed} for {figure.member_rate:.1%} of {figure.members:,} training {units}, against "
+        f"{figure.non_member_rate:.1%} of other real {units} (risk at least {figure.risk_ci[0]:.3f})."
+    )
 
 
 def study_headline(result: StudyResult) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from raytab.attacks.registry import BUILT_IN
+from raytab.risks.registry import BUILT_IN as BUILT_IN_RISKS
 from raytab.support.errors import InputError
 from raytab.support.plugins import source_files
 from raytab.support.sources import files_digest, package_digest
@@ -14,13 +15,20 @@ from raytab.tables import Reconciled
 from raytab.workflows.run.prepare import prepare_run
 from raytab.workflows.settings import RunJob
 
+_LATER_KEYS = ("risks", "risk_settings", "secret", "known", "link")  # part of a key only where they are set
+
 
 def cell_key(job: RunJob, population: Reconciled) -> str:
-    """Return a digest of all that a cell's result depends on: its settings, rows, models, attacks and code.
+    """Return a digest of all that a cell's result depends on: its settings, rows, models, attacks, risks and code.
 
     A cell whose key has changed is measured again. Its models have keys of their own, and are reused.
     """
     settings = job.model_dump(mode="json", exclude={"resources": True, "data": {"path", "openml"}})
+    for name in _LATER_KEYS:
+        if getattr(job, name) == RunJob.model_fields[name].get_default(call_default_factory=True):
+            del settings[name]
+    if job.budget.max_risk is None:
+        del settings["budget"]["max_risk"]
     content = [settings, _population_digest(population), package_digest(), _planned_work(job, population)]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
@@ -35,7 +43,10 @@ def _planned_work(job: RunJob, population: Reconciled) -> dict[str, Any] | None:
         name: [attack.model_dump(mode="json"), None if name in BUILT_IN else files_digest(source_files(type(attack)))]
         for name, attack in case.selection.planned.items()
     }
-    return {"models": models, "attacks": attacks}
+    own_risks = {
+        name: files_digest(source_files(type(risk))) for name, risk in case.risks.items() if name not in BUILT_IN_RISKS
+    }
+    return {"models": models, "attacks": attacks} | ({"risks": own_risks} if own_risks else {})
 
 
 def _population_digest(population: Reconciled) -> str:
