@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from raytab.workflows.study.result import StudyResult
     from raytab.workflows.submit.handle import Submission
     from raytab.workflows.submit.submit import submit
+    from raytab.workflows.verify import Verification, verify
 
 __all__ = [
     "Attack",
@@ -27,11 +28,13 @@ __all__ = [
     "RunError",
     "StudyResult",
     "Submission",
+    "Verification",
     "audit",
     "doctor",
     "run",
     "study",
     "submit",
+    "verify",
 ]
 
 # Imported on first use, so that `raytab --help` and Ray's coordinator do not wait for torch.
@@ -44,11 +47,13 @@ _HOMES = {
     "Risk": "risks",
     "StudyResult": "workflows.study.result",
     "Submission": "workflows.submit.handle",
+    "Verification": "workflows.verify",
     "audit": "api",
     "doctor": "workflows.doctor.doctor",
     "run": "api",
     "study": "api",
     "submit": "workflows.submit.submit",
+    "verify": "workflows.verify",
 }
 
 

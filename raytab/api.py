@@ -16,10 +16,11 @@ from raytab.workflows.assess import assess
 from raytab.workflows.audit.prepare import audit_sources, prepare_audit
 from raytab.workflows.audit.saved_model import ModelSource
 from raytab.workflows.case import Case
+from raytab.workflows.policy import PolicySource, audit_job
 from raytab.workflows.result import Result
 from raytab.workflows.run.population import read_population
 from raytab.workflows.run.prepare import prepare_run
-from raytab.workflows.settings import AuditJob, JobSource, RunJob, read_job
+from raytab.workflows.settings import JobSource, RunJob, read_job
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.grid import Prepared, prepare_study, run_study
 from raytab.workflows.study.result import StudyResult
@@ -33,6 +34,7 @@ def audit(
     reference: Source | None = None,
     generator: Location | Mapping[str, Any] | None = None,
     model: ModelSource | None = None,
+    policy: PolicySource | None = None,
     max_auc: float | None = None,
     max_tpr: tuple[float, float] | str | None = None,
     max_risk: float | None = None,
@@ -51,13 +53,15 @@ def audit(
     `generator` adds the shadow attacks, and `model` the white-box ones. `max_tpr` is (TPR, FPR).
     `max_risk` is the budget for singling out, linkability and inference. `secret` and `known` name the columns
     for inference, and `link` has two lists of columns for linkability; without them, the columns are searched.
-    `settings` takes the keys that `--set` does, such as `{"data.group": "patient"}`.
+    `settings` takes the keys that `--set` does, such as `{"data.group": "patient"}`. `policy` is a file of such
+    keys with a budget, which the other arguments may tighten and cannot loosen.
     """
+    _discard_earlier(out)
     budget = {"budget.max_auc": max_auc, "budget.max_tpr": max_tpr, "budget.max_risk": max_risk}
     named = {"generator": generator, "seed": seed, "secret": secret, "known": known, "link": link}
-    job = AuditJob.parse(merge(merge({}, _given(named) | _given(budget)), settings or {}))
+    job, applied = audit_job(merge(merge({}, _given(named) | _given(budget)), settings or {}), policy)
     sources = audit_sources(train, holdout, synthetic, reference)
-    return execute(prepare_audit(job, sources, model), out, store, address)
+    return execute(prepare_audit(job, sources, model, applied), out, store, address)
 
 
 def run(
@@ -74,6 +78,7 @@ def run(
 
     `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`.
     """
+    _discard_earlier(out)
     parsed = RunJob.parse(read_job(job, settings or {}, seed))
     return execute(prepare_run(parsed, read_population(parsed.data, data)), out, store, address)
 
@@ -89,6 +94,7 @@ def study(
     address: str | None = None,
 ) -> StudyResult:
     """Vary a run's settings as the job's `study` section says. Cells that the store holds are not run again."""
+    _discard_earlier(out)
     parsed = Study.parse(read_job(job, settings or {}, seed))
     return execute_study(prepare_study(parsed, data), out, store, address)
 
@@ -101,7 +107,7 @@ def execute(
     progress: Progress = no_progress,
 ) -> Result:
     """Assess a prepared audit or run, and write its result and report to `out` if that is given."""
-    # Whatever can still be refused is refused before anything is started or replaced.
+    # Whatever can still be refused is refused before anything is started.
     trains = bool(case.plan)
     target_column(case.reference.schema, case.job.target_column)
     with _working(case.job.resources, out, store, address, progress, trains) as lab:
@@ -145,6 +151,12 @@ def _working(
         open_lab(opened, resources, progress, address, trains) as lab,
     ):
         yield lab
+
+
+def _discard_earlier(out: Location | None) -> None:
+    """Delete the result in `out` before any input is checked, so that bad input cannot leave its verdict standing."""
+    if out is not None:
+        discard_result(Folder.at(out))
 
 
 def store_location(out: Location | None, store: Location | None) -> Location | None:

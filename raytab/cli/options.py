@@ -18,6 +18,9 @@ OptionalOut = Annotated[
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting. Repeatable.")]
 Seed = Annotated[int | None, Option(min=0, help="The seed of every random choice. By default, 0.")]
 Shadows = Annotated[str | None, Option(metavar="N|auto", help="How many shadow models to train.")]
+Policy = Annotated[
+    Path | None, Option(metavar="FILE", help="A YAML file with the budget and table options. Flags cannot loosen it.")
+]
 MaxAuc = Annotated[float | None, Option(help="Budget for the worst-case AUC.")]
 MaxTpr = Annotated[str | None, Option(metavar="TPR@FPR", help="Budget for the worst-case TPR, as in 0.05@0.01.")]
 Attacks = Annotated[

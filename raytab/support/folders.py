@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,12 @@ from raytab.support.storage.uris import client_for
 Location = str | os.PathLike[str]
 T = TypeVar("T")
 _FAILURES = (OSError, InputError, outages.OutageError)
+# How raytab's own JSON, HTML and Markdown are recognised.
+_SIGNATURES = (
+    re.compile(rb'\A\s*\{(?=.*"format":\s*\d)(?=.*"(worst_case|cells_reused)":)', re.DOTALL),
+    re.compile(rb"<title>raytab: "),
+    re.compile(rb"\A## raytab: "),
+)
 _log = logging.getLogger("raytab")
 
 
@@ -139,7 +146,12 @@ def _received(location: str, wait_seconds: float, has_answered: bool) -> Folder:
     return Folder(location, wait_seconds)
 
 
-def discard_result(folder: Folder) -> None:
-    """Delete an earlier run's result and report, so that its verdict cannot be taken for that of a run that crashes."""
-    for name in ("result.json", "report.html"):
-        folder.discard(name)
+def discard_result(folder: Folder, stem: str | None = None) -> None:
+    """Delete an earlier result and its pages, so that their verdict cannot be taken for that of a job that stops.
+
+    `stem` names the files of a command that has its own, such as "compare". A file that raytab did not write stays.
+    """
+    names = (f"{stem or 'result'}.json", f"{stem or 'report'}.html", f"{stem or 'report'}.md")
+    for name, signature in zip(names, _SIGNATURES, strict=True):
+        if folder.has(name) and signature.search(folder.read(name)):
+            folder.discard(name)

@@ -114,31 +114,46 @@ class _BoundedLoader(yaml.SafeLoader):
         return 1 + sum(length for length, _ in extents), 1 + max((levels for _, levels in extents), default=0)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+class _UniqueKeyLoader(_BoundedLoader):
+    """A loader that also refuses a repeated key, of which PyYAML would keep the last in silence."""
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key '{key.value}'")
+            seen.add(str(key.value))
+        return node
+
+
+def read_yaml(path: Path, unique_keys: bool = False) -> dict[str, Any]:
     """Return the mapping in a YAML file, merged over those in the files that its `extends` key names."""
-    return _read_layers(path, (), itertools.count())
+    return _read_layers(path, (), itertools.count(), _UniqueKeyLoader if unique_keys else _BoundedLoader)
 
 
-def _read_layers(path: Path, extended_by: tuple[Path, ...], files_read: Iterator[int]) -> dict[str, Any]:
+def _read_layers(
+    path: Path, extended_by: tuple[Path, ...], files_read: Iterator[int], loader: type[_BoundedLoader]
+) -> dict[str, Any]:
     if path.resolve() in extended_by:
         raise InputError(f"{path} extends itself")
     if next(files_read) > MAX_EXTENDED_FILES:
         raise InputError(f"{extended_by[0]} extends more than the limit of {MAX_EXTENDED_FILES} files")
-    content = _read_mapping(path)
+    content = _read_mapping(path, loader)
     bases = content.pop("extends", [])
     if not isinstance(bases, list):
         bases = [bases]
     chain = (*extended_by, path.resolve())
-    layers = [_read_layers(path.parent / str(base), chain, files_read) for base in bases]
+    layers = [_read_layers(path.parent / str(base), chain, files_read, loader) for base in bases]
     return reduce(merge, [*layers, content], {})
 
 
-def _read_mapping(path: Path) -> dict[str, Any]:
+def _read_mapping(path: Path, loader: type[_BoundedLoader]) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise _LimitError("it is over the limit of 1 MiB for a settings file")
         with path.open("rb") as file:
-            content = yaml.load(file, _BoundedLoader)
+            content = yaml.load(file, loader)
     except (OSError, ValueError, yaml.YAMLError) as error:  # a date such as 2024-13-01 gives a ValueError
         raise InputError(f"cannot read {path}: {error}") from None
     if not isinstance(content, dict):

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -79,6 +80,9 @@ def assess(case: Case, lab: BaseLab) -> Result:
         verdict=verdict,
         reasons=tuple(reasons),
         budget=job.budget,
+        policy=case.policy,
+        created=datetime.now(UTC).replace(microsecond=0),
+        inputs=case.files,
         unit=leakage.unit,
         worst_case=worst,
         attacks={

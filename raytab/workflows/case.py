@@ -16,8 +16,10 @@ from raytab.metrics.doubts import Doubt
 from raytab.risks import Risk
 from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Table
+from raytab.tables.io.digests import InputTable
 from raytab.tables.splits import Membership, shadow_split
 from raytab.workflows.candidates import Candidates, Rows
+from raytab.workflows.policy import Policy
 from raytab.workflows.settings import Assessment
 
 
@@ -50,6 +52,8 @@ class Case:
     warnings: list[str] = field(default_factory=list)
     sampling: list[str] = field(default_factory=list)
     forms: dict[str, str] = field(default_factory=dict)  # of the columns that the release has coarsened or dropped
+    files: tuple[InputTable, ...] = ()  # from which the inputs were read
+    policy: Policy | None = None
 
     @cached_property
     def candidates(self) -> Candidates:

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, Literal, Self
 
 import pandas as pd
@@ -25,7 +26,10 @@ from raytab.metrics.verdict import Budget, Finding, Unit, Verdict
 from raytab.support.errors import InputError
 from raytab.support.folders import Folder, Location
 from raytab.support.settings import Record
+from raytab.tables.io.digests import InputTable
+from raytab.tables.io.loading import is_real
 from raytab.workflows.audit.sensitivity import PlantedLeak
+from raytab.workflows.policy import Policy
 
 FORMAT = 1
 
@@ -54,6 +58,9 @@ class Result(Record):
     verdict: Verdict | None
     reasons: tuple[str, ...]
     budget: Budget
+    policy: Policy | None = None
+    created: datetime | None = None  # in UTC
+    inputs: tuple[InputTable, ...] = ()  # each table's files and their digests
     unit: Unit = "row"  # what the figures count
     worst_case: WorstCase
     attacks: dict[str, AttackResult]
@@ -87,6 +94,21 @@ class Result(Record):
     scores: pd.DataFrame = Field(exclude=True, repr=False)  # one row for each real row; no cell values
     job: dict[str, Any] = Field(exclude=True, repr=False)  # settings, seeds, input digests and versions
 
+    @property
+    def is_audit(self) -> bool:
+        """Whether this judges given synthetic tables. A run judges a generator."""
+        return "synthetic" in self.job["inputs"]
+
+    @property
+    def releases(self) -> list[InputTable]:
+        """The synthetic tables among the inputs."""
+        return [table for table in self.inputs if not is_real(table.role)]
+
+    @property
+    def date(self) -> str:
+        """When the job finished, as pages give it."""
+        return f"{self.created:%Y-%m-%d %H:%M} UTC" if self.created else "an unrecorded date"
+
     def save(self, location: Location) -> None:
         """Write the result to a folder. `result.json` comes last, so its presence means that the rest is whole."""
         folder = Folder.at(location)
@@ -99,6 +121,12 @@ class Result(Record):
         """Open the result in a folder, or raise `InputError` if it holds none."""
         with reading_result(folder := Folder.at(location)) as content:
             return cls(**content, job=json.loads(folder.read("job.json")), scores=read_table(folder, "scores"))
+
+
+def holds_a_study(folder: Folder) -> bool:
+    """Return whether the result in a folder is a study's, or raise `InputError` if it holds none."""
+    with reading_result(folder) as content:
+        return "cells" in content
 
 
 def read_table(folder: Folder, name: str) -> pd.DataFrame:

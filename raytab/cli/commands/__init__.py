@@ -6,7 +6,8 @@ A command's docstring is its help text.
 
 import typer
 
-from raytab.cli.commands import audit, demo, doctor, job, midst, report, run, store, study, submit, synthesize
+from raytab.cli.commands import audit, demo, doctor, job, midst, report, run, store, study, submit, synthesize, verify
+from raytab.cli.replacing import ReplacesResult
 
 app = typer.Typer(
     help="Measure how much a synthetic table, or the model behind it, reveals about its training rows.",
@@ -18,9 +19,10 @@ app = typer.Typer(
 
 # `--help` lists them in this order.
 app.command()(demo.demo)
-app.command()(audit.audit)
-app.command()(run.run)
-app.command()(study.study)
+app.command(cls=ReplacesResult)(audit.audit)
+app.command()(verify.verify)
+app.command(cls=ReplacesResult)(run.run)
+app.command(cls=ReplacesResult)(study.study)
 app.command()(synthesize.synthesize)
 app.command()(midst.midst)
 app.command()(report.report)

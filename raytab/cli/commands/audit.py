@@ -23,6 +23,7 @@ def audit(
     ] = None,
     generator: Annotated[str | None, Option(metavar="NAME|FILE", help="Adds the shadow-model attacks.")] = None,
     model: Annotated[Path | None, Option(metavar="DIR", help="A saved model. Adds the white-box attacks.")] = None,
+    policy: o.Policy = None,
     max_auc: o.MaxAuc = None,
     max_tpr: o.MaxTpr = None,
     attacks: o.Attacks = None,
@@ -56,10 +57,9 @@ def audit(
 ) -> None:
     """Attack a synthetic table from any tool, and judge it against a budget."""
     from raytab.cli.running import run_and_exit
-    from raytab.support.settings import merge
     from raytab.workflows.audit.prepare import audit_sources, prepare_audit
-    from raytab.workflows.settings import AuditJob
+    from raytab.workflows.policy import audit_job
 
-    job = AuditJob.parse(merge({}, o.overrides(context.params)))
+    job, applied = audit_job(o.overrides(context.params), policy)
     sources = audit_sources(train, holdout, synthetic, reference or None)
-    run_and_exit(prepare_audit(job, sources, model), out, store, address, dry_run)
+    run_and_exit(prepare_audit(job, sources, model, applied), out, store, address, dry_run)

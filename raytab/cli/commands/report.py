@@ -10,13 +10,11 @@ def report(folder: Annotated[str, Argument(metavar="DIR", help="A job's output f
     from raytab.cli import display
     from raytab.report import write_report, write_study_report
     from raytab.support.folders import Folder
-    from raytab.workflows.result import Result, reading_result
+    from raytab.workflows.result import Result, holds_a_study
     from raytab.workflows.study.result import StudyResult
 
     out = Folder.at(folder)
-    with reading_result(out) as content:
-        is_study = "cells" in content
-    if is_study:
+    if holds_a_study(out):
         study = StudyResult.load(folder)
         write_study_report(study, out)
         display.show_study(study, folder)

@@ -4,13 +4,11 @@
 them.
 """
 
-import itertools
 import os
 import re
 import sys
 import unicodedata
 from collections import Counter
-from pathlib import Path, PurePosixPath
 from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
@@ -20,8 +18,9 @@ from raytab.support.errors import InputError
 from raytab.tables.io import limits
 from raytab.tables.io.cells import FORMULA_START
 from raytab.tables.io.columnar import read_partitioned
-from raytab.tables.io.finding import LocalFiles, RemoteFiles, find_files, has_wildcard
-from raytab.tables.io.formats import is_parquet, read_file, refusing_damage
+from raytab.tables.io.digests import FileDigest, unchanged
+from raytab.tables.io.formats import read_file, refusing_damage
+from raytab.tables.io.matches import Matches
 from raytab.tables.options import TableOptions
 
 
@@ -54,7 +53,21 @@ def read_frame(source: Source, role: str, options: TableOptions) -> pd.DataFrame
     """
     if not isinstance(source, str | os.PathLike):
         return _tidy(_to_pandas(source, role), role)
-    return _read_matches(find_files(os.fspath(source)), role, options)
+    return _read_matches(Matches(os.fspath(source), role), role, options)
+
+
+def read_with_digests(source: Source, role: str, options: TableOptions) -> tuple[pd.DataFrame, list[FileDigest]]:
+    """Return what `read_frame` does, and the digest of each file that it read. A table in memory has none."""
+    if not isinstance(source, str | os.PathLike):
+        return read_frame(source, role, options), []
+    matches = Matches(os.fspath(source), role)
+    with unchanged(matches.files, matches.partitions) as digests:
+        frame = _read_matches(matches, role, options)
+    sheets = frame.attrs.pop("unread_sheets", {})
+    return frame, [
+        digest.model_copy(update={"unread_sheets": sheets.get(file.path, ())})
+        for file, digest in zip(matches.files, digests, strict=True)
+    ]
 
 
 def _to_pandas(source: Any, role: str) -> pd.DataFrame:
@@ -73,45 +86,23 @@ def _to_pandas(source: Any, role: str) -> pd.DataFrame:
         return source.to_pandas()
 
 
-def _read_matches(found: LocalFiles | RemoteFiles, role: str, options: TableOptions) -> pd.DataFrame:
+def _read_matches(matches: Matches, role: str, options: TableOptions) -> pd.DataFrame:
     """Read the files and folders that a pattern matches as one table."""
-    matches = found.matches
-    if not matches:
-        raise InputError(f"{role}: no such file")
-    base = _fixed_part(found.pattern, matches)
-    folders = {match for match in matches if found.is_folder(match)}
-    if folders or all(_is_partition(match, base) for match in matches):
-        parts = [_files_in(found, match) if match in folders else [match] for match in matches]
-        paths = list(dict.fromkeys(itertools.chain(*parts)))  # `**` matches a folder and its files alike
-        if not paths:
-            raise InputError(f"{role}: the folder has no files")
-        filesystem = found.filesystem_with(paths)
+    if matches.filesystem:
         with refusing_damage(role, "a folder of Parquet files alone. Name other files with a glob"):
-            return _tidy(read_partitioned(filesystem, paths, base, role), role)
+            return _tidy(read_partitioned(matches.filesystem, matches.paths, matches.base, role), role)
     frames = []
-    for file in map(found.file, matches):
-        frames.append(_tidy(read_file(file, options), str(file.path)))
+    unread_sheets = {}
+    for file in matches.files:
+        frame = read_file(file, options)
+        if "unread_sheets" in frame.attrs:
+            unread_sheets[file.path] = frame.attrs["unread_sheets"]
+        frames.append(_tidy(frame, str(file.path)))
         limits.check_size(sum(map(len, frames)), frames[0].shape[1], role)
-    return _concatenate(frames, matches)
-
-
-def _fixed_part(pattern: str, matches: list[str]) -> str:
-    """Return the pattern up to its first wildcard. The `key=value` folders in that part are not columns."""
-    if matches == [pattern]:
-        return pattern
-    fixed = itertools.takewhile(lambda part: not has_wildcard(part), PurePosixPath(pattern).parts)
-    return "/".join(fixed).replace("//", "/")
-
-
-def _is_partition(match: str, base: str) -> bool:
-    folders = PurePosixPath(match.removeprefix(base)).parent.parts
-    return is_parquet(Path(match)) and any("=" in folder for folder in folders)
-
-
-def _files_in(found: LocalFiles | RemoteFiles, folder: str) -> list[str]:
-    """Return the files at any depth in `folder`, but for hidden ones and bookkeeping such as Spark's `_SUCCESS`."""
-    paths = sorted(found.files_under(folder))
-    return [path for path in paths if not re.search(r"(^|/)[._]", path.removeprefix(folder))]
+    joined = _concatenate(frames, matches.paths)
+    if unread_sheets:
+        joined.attrs["unread_sheets"] = unread_sheets
+    return joined
 
 
 def _concatenate(frames: list[pd.DataFrame], paths: list[str]) -> pd.DataFrame:

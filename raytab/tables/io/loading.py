@@ -10,7 +10,8 @@ import pandas as pd
 from raytab.support.errors import InputError
 from raytab.support.settings import unknown
 from raytab.tables.io.cells import Cells, decimal_mark, shown_decimal_marks
-from raytab.tables.io.files import Source, name_key, read_frame
+from raytab.tables.io.digests import InputTable, printable
+from raytab.tables.io.files import Source, name_key, read_frame, read_with_digests
 from raytab.tables.io.kinds import holds_row_names
 from raytab.tables.io.presets import apply_preset
 from raytab.tables.options import TableOptions
@@ -36,19 +37,23 @@ class Loaded:
     sources: dict[str, str]  # how messages name each table
     declared: dict[str, Kind]  # the kinds that the preset, the user and the files have set
     row_names: dict[str, str]  # the column of row names, in each table that has one
+    inputs: tuple[InputTable, ...]  # empty unless digests were asked for
 
 
-def load_tables(sources: Mapping[str, Source], options: TableOptions) -> Loaded:
+def load_tables(sources: Mapping[str, Source], options: TableOptions, digests: bool = False) -> Loaded:
     """Read each table by role. Raise `InputError` if the options name a column that does not exist."""
-    names = {
-        role: f"{source} ({role})" if isinstance(source, str | os.PathLike) else f"the {role} table"
-        for role, source in sources.items()
-    }
+    paths = {role: printable(source) for role, source in sources.items() if isinstance(source, str | os.PathLike)}
+    names = {role: f"{paths[role]} ({role})" if role in paths else f"the {role} table" for role in sources}
     frames: dict[str, pd.DataFrame] = {}
     declared: dict[str, Kind] = {}
     row_names = {}
+    inputs = []
     for role, source in sources.items():
-        frame = read_frame(source, names[role], options.for_table(role))
+        if digests:
+            frame, files = read_with_digests(source, names[role], options.for_table(role))
+            inputs.append(InputTable(role=role, name=paths.get(role), rows=len(frame), files=tuple(files)))
+        else:
+            frame = read_frame(source, names[role], options.for_table(role))
         unnamed = frame.attrs.get("row_names")
         if unnamed and holds_row_names(Cells(frame[unnamed], names[role])):
             row_names[role] = unnamed
@@ -70,7 +75,8 @@ def load_tables(sources: Mapping[str, Source], options: TableOptions) -> Loaded:
     declared |= {name_key(name): kind for name, kind in options.types.items()}
     if options.group:
         declared[name_key(options.group)] = "id"
-    return Loaded(cells, {role: len(frame) for role, frame in frames.items()}, names, declared, row_names)
+    sizes = {role: len(frame) for role, frame in frames.items()}
+    return Loaded(cells, sizes, names, declared, row_names, tuple(inputs))
 
 
 def cells_of(frame: pd.DataFrame, source: str, decimal: str, options: TableOptions) -> dict[str, Cells]:

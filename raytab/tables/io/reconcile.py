@@ -10,6 +10,7 @@ from raytab.support.errors import InputError
 from raytab.tables.forms.choosing import Formed, in_release_form
 from raytab.tables.forms.suppression import without_marks
 from raytab.tables.io.cells import Cells
+from raytab.tables.io.digests import InputTable
 from raytab.tables.io.encoding import encode_as, encode_column, extend_column
 from raytab.tables.io.files import Source, name_key
 from raytab.tables.io.kinds import are_compact_dates, date_kind, infer_kind, named_like_id
@@ -34,6 +35,7 @@ class Reconciled:
     absent: list[str] = field(default_factory=list)  # the real columns that no release has
     suppressed: dict[str, int] = field(default_factory=dict)  # by column, the cells that the releases withhold
     guessed_ids: list[str] = field(default_factory=list)  # the columns taken for IDs by their values alone
+    inputs: tuple[InputTable, ...] = ()  # each table's files, if digests were asked for
 
     @property
     def releases(self) -> list[str]:
@@ -42,18 +44,22 @@ class Reconciled:
 
 
 def read_tables(
-    sources: Mapping[str, Source], options: TableOptions | None = None, base: Schema | None = None
+    sources: Mapping[str, Source],
+    options: TableOptions | None = None,
+    base: Schema | None = None,
+    digests: bool = False,
 ) -> Reconciled:
     """Read tables by role. The first sets the columns, and all are real but those named by `release_role`.
 
     The real tables are put in the form of the releases, and lose the columns that no release has. With the `base`
     schema of a saved model, the result has that model's columns and kinds instead. `InputError` lists every column
-    that has a problem.
+    that has a problem. With `digests`, the result names each table's files and their SHA-256 digests.
     """
     options = options or TableOptions()
-    loaded = load_tables(sources, options)
+    loaded = load_tables(sources, options, digests)
     people = _people(loaded, options.group)
-    reader = _Reader(loaded, options, base, Reconciled({}, loaded.sources, people, {role: {} for role in sources}, {}))
+    empty = Reconciled({}, loaded.sources, people, {role: {} for role in sources}, {}, inputs=loaded.inputs)
+    reader = _Reader(loaded, options, base, empty)
     problems = []
     for key, name in reader.wanted().items():
         try:

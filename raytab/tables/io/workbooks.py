@@ -13,30 +13,39 @@ from raytab.tables.io.opening import File
 
 
 def read_workbook(file: File, sheet: str | None, header: bool | None) -> pd.DataFrame:
-    """Return the table in the sheet named `sheet` if there is one, or else in the only sheet that holds a table."""
-    rows = [row for row in _sheet_rows(file, sheet) if not is_blank(row)]
+    """Return the table in the sheet named `sheet` if there is one, or else in the only sheet that holds a table.
+
+    The frame's `attrs["unread_sheets"]` names the other sheets, but for those that were seen to be empty.
+    """
+    all_rows, unread = _sheet_rows(file, sheet)
+    rows = [row for row in all_rows if not is_blank(row)]
     found = find_header(rows[:HEAD_ROWS], file.path, header)
-    return pd.DataFrame(rows[found.start :], columns=found.names, dtype="str")
+    frame = pd.DataFrame(rows[found.start :], columns=found.names, dtype="str")
+    frame.attrs["unread_sheets"] = unread
+    return frame
 
 
-def _sheet_rows(file: File, sheet: str | None) -> list[list[str]]:
+def _sheet_rows(file: File, sheet: str | None) -> tuple[list[list[str]], tuple[str, ...]]:
     _check_unpacked(file)
     with file.open() as content, pd.ExcelFile(content) as workbook:
-        names = [sheet] if sheet in workbook.sheet_names else workbook.sheet_names
+        all_names = workbook.sheet_names
+        names = [sheet] if sheet in all_names else all_names
         if workbook.engine == "openpyxl":  # the older format is too small to pass a limit
             for name in names:
                 _check_extent(workbook.book[name], file.path)
         sheets = pd.read_excel(workbook, sheet_name=names, header=None, dtype=str, na_filter=False)
     filled = {name: cells for name, cells in sheets.items() if not cells.empty}
+    empty = sheets.keys() - filled.keys()
     # A sheet with one column is taken for notes, unless there is nothing else.
     filled = {name: cells for name, cells in filled.items() if cells.shape[1] > 1} or filled
     if len(filled) > 1:
         lacking = f", and none is named '{sheet}'" if sheet else ""
         raise InputError(f"{file.path} has several sheets ({', '.join(filled)}){lacking}. Name one with --sheet.")
     if not filled:
-        return []
+        return [], ()
     (cells,) = filled.values()
-    return cells.fillna("#ERROR").to_numpy().tolist()  # pandas reads #DIV/0! and its like as NaN
+    unread = tuple(name for name in all_names if name not in filled and name not in empty)
+    return cells.fillna("#ERROR").to_numpy().tolist(), unread  # pandas reads #DIV/0! and its like as NaN
 
 
 def _check_unpacked(file: File) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from raytab.workflows.audit.side_columns import check_side_columns, identifiers_
 from raytab.workflows.candidates import Candidates, Rows, draw_candidates
 from raytab.workflows.case import Case, Target, make_shadows
 from raytab.workflows.groups import group_warnings
+from raytab.workflows.policy import Policy
 from raytab.workflows.settings import MIN_ROWS, AuditJob
 
 _TOLERATED_OVERLAP = 0.1
@@ -43,10 +45,12 @@ def audit_sources(
     return sources if reference is None else sources | {"reference": reference}
 
 
-def prepare_audit(job: AuditJob, sources: Mapping[str, Source], model_source: ModelSource | None = None) -> Case:
+def prepare_audit(
+    job: AuditJob, sources: Mapping[str, Source], model_source: ModelSource | None = None, policy: Policy | None = None
+) -> Case:
     """Read and check the tables of `audit_sources`, draw the candidates, and name the shadows without training any."""
     saved, denoiser = open_model(model_source, job.generator)
-    tables = read_tables(sources, job.data, saved.schema if saved else None)
+    tables = read_tables(sources, job.data, saved.schema if saved else None, digests=True)
     doubts = _check_distinct(tables)
     warnings = _form_warnings(tables) + group_warnings(tables, job.data, "train", "holdout")
     sampling = []
@@ -82,7 +86,8 @@ def prepare_audit(job: AuditJob, sources: Mapping[str, Source], model_source: Mo
     shadows = _shadows(job, recipe, reference, len(train), len(synthetic), warnings) if recipe else []
     forms = tables.forms | dict.fromkeys(tables.absent, "absent")
     target = Target(_TARGET, train, holdout, candidates, synthetic, denoiser, unseen.table, unseen, knowledge)
-    return Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling, forms)
+    case = Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling, forms)
+    return replace(case, files=tables.inputs, policy=policy)
 
 
 def _form_warnings(tables: Reconciled) -> list[str]:

@@ -41,7 +41,7 @@ def read_population(settings: Data, data: Source | None = None) -> Reconciled:
         data = _from_openml(settings.openml)
     elif data is None:
         raise InputError("data.path is not set. Give a file or a glob: --set data.path=FILE")
-    return read_tables({"population": data}, settings)
+    return read_tables({"population": data}, settings, digests=True)
 
 
 def _from_openml(identifier: int) -> pd.DataFrame:

@@ -54,4 +54,5 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
         sampling.append(f"{about}{targets.non_members:,} of each target's {targets.rows:,} training rows were scored.")
     doubts = [doubt for release in releases for doubt in release.candidates.doubts()]
     warnings = group_warnings(tables, job.data, "population")
-    return Case(job, releases, split.attacker.table, shadows, tables.tables, None, doubts, warnings, sampling)
+    reference = split.attacker.table
+    return Case(job, releases, reference, shadows, tables.tables, None, doubts, warnings, sampling, files=tables.inputs)
