@@ -12,11 +12,13 @@ from pydantic import ConfigDict, Field
 from raytab.metrics.checks.copies import Copies
 from raytab.metrics.checks.shift import Shift
 from raytab.metrics.doubts import Doubt
+from raytab.metrics.leakage.accusations import InPopulation
 from raytab.metrics.leakage.columns import LeakingSubset
 from raytab.metrics.leakage.exposure import Exposure
 from raytab.metrics.leakage.subgroups import Subgroup
 from raytab.metrics.leakage.success import Success
 from raytab.metrics.leakage.worst_case import WorstCase
+from raytab.metrics.outlook import Outlook
 from raytab.metrics.quality.divergence import Divergence
 from raytab.metrics.quality.heuristics import Heuristic
 from raytab.metrics.quality.summary import Quality
@@ -26,6 +28,7 @@ from raytab.support.errors import InputError
 from raytab.support.folders import Folder, Location
 from raytab.support.settings import Record
 from raytab.workflows.audit.sensitivity import PlantedLeak
+from raytab.workflows.remedies.advice import Advice
 
 FORMAT = 1
 
@@ -66,6 +69,9 @@ class Result(Record):
     leaking_columns: tuple[str, ...] = ()  # strongest first
     leaking_subsets: tuple[LeakingSubset, ...] = ()  # how those columns leak together
     sensitivity: tuple[PlantedLeak, ...] = ()  # in an audit that found nothing
+    advice: Advice | None = None  # what to change, in an audit that found a leak
+    outlook: Outlook | None = None  # what would settle an inconclusive verdict
+    population: InPopulation | None = None  # the worst case in a population of the size that the user gave
     targets: dict[str, Subgroup] = Field(default_factory=dict)  # in a run with several
     worst_target: str | None = None
     by_rows: dict[str, Subgroup] = Field(default_factory=dict)  # by a person's number of rows

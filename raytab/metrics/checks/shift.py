@@ -1,6 +1,7 @@
 """Whether training and holdout rows differ in themselves, so that an attack could succeed with no leak."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,10 +10,14 @@ from scipy.stats import mannwhitneyu
 from raytab.metrics.doubts import SIGNIFICANCE, Doubt
 from raytab.metrics.leakage.roc import Roc
 from raytab.metrics.leakage.success import Success, bonferroni_tail, success_of
+from raytab.metrics.verdict import quote_columns
 from raytab.support.boosting import xgboost
 from raytab.support.seeds import derive_rng
 from raytab.support.settings import Record
 from raytab.tables import Table
+
+ROW_COUNT = "rows per person"  # stands among the columns of a shift
+_NAMED_SHARE = 0.1  # of the classifier's separation of the tables, for a column to be named
 
 
 class Shift(Record):
@@ -22,11 +27,13 @@ class Shift(Record):
     p_value: float
     detected: bool
     success: Success | None = None  # its figure on every measure, with bounds
+    columns: tuple[str, ...] = ()  # in which the tables differ, most first; empty unless detected
 
     def doubt(self) -> Doubt:
+        where = f"They differ in {quote_columns(self.columns)}. " if self.columns else ""
         message = (
             f"Training and holdout rows can be told apart without the synthetic table (AUC {self.auc:.3f}, "
-            f"p = {self.p_value:.2g}), so the attacks measure that shift as well as leakage. "
+            f"p = {self.p_value:.2g}), so the attacks measure that shift as well as leakage. {where}"
             "Use a holdout drawn at random from the same rows, or ignore the columns that differ."
         )
         return Doubt(code="shift", title="the training and holdout tables differ", message=message)
@@ -60,4 +67,15 @@ def check_shift(
     test = mannwhitneyu(roc.members, roc.non_members, alternative="greater", method="asymptotic")
     p_value = float(np.nan_to_num(test.pvalue, nan=1))
     success = success_of(roc, levels, bonferroni_tail(1))
-    return Shift(auc=roc.auc, p_value=p_value, detected=p_value < SIGNIFICANCE, success=success)
+    detected = p_value < SIGNIFICANCE
+    names = [*table.schema.names, ROW_COUNT]
+    columns = _shifted_columns(classifier, features[~fitted], is_member[~fitted], names) if detected else ()
+    return Shift(auc=roc.auc, p_value=p_value, detected=detected, success=success, columns=columns)
+
+
+def _shifted_columns(classifier: Any, features: np.ndarray, is_member: np.ndarray, names: list[str]) -> tuple[str, ...]:
+    """Share out the gap between members' and non-members' scores among the columns, and name those with most of it."""
+    contributions = classifier.get_booster().predict(xgboost.DMatrix(features), pred_contribs=True)[:, :-1]
+    gaps = contributions[is_member].mean(axis=0) - contributions[~is_member].mean(axis=0)
+    least = min(_NAMED_SHARE * gaps.clip(min=0).sum(), gaps.max() / 2)
+    return tuple(names[j] for j in np.argsort(-gaps, kind="stable") if gaps[j] >= least > 0)
