@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from raytab.support.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from raytab.api import audit, run, study
+    from raytab.api import audit, compare, run, study
     from raytab.attacks import Attack, Evidence
     from raytab.generators.external.noise_predictor import NoisePredictor
     from raytab.risks import Attempt, Risk
+    from raytab.workflows.compare import Comparison
     from raytab.workflows.doctor.doctor import doctor
     from raytab.workflows.result import Result
     from raytab.workflows.study.result import StudyResult
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Attack",
     "Attempt",
+    "Comparison",
     "Evidence",
     "InputError",
     "NoisePredictor",
@@ -30,6 +32,7 @@ __all__ = [
     "Submission",
     "Verification",
     "audit",
+    "compare",
     "doctor",
     "run",
     "study",
@@ -41,6 +44,7 @@ __all__ = [
 _HOMES = {
     "Attack": "attacks",
     "Attempt": "risks",
+    "Comparison": "workflows.compare",
     "Evidence": "attacks",
     "NoisePredictor": "generators.external.noise_predictor",
     "Result": "workflows.result",
@@ -49,6 +53,7 @@ _HOMES = {
     "Submission": "workflows.submit.handle",
     "Verification": "workflows.verify",
     "audit": "api",
+    "compare": "api",
     "doctor": "workflows.doctor.doctor",
     "run": "api",
     "study": "api",

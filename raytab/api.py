@@ -9,6 +9,7 @@ from raytab.engine.opening import open_lab, open_store
 from raytab.engine.resources import Resources
 from raytab.metrics.quality.summary import target_column
 from raytab.report import write_report, write_study_report
+from raytab.report.comparison import write_comparison
 from raytab.support.folders import Folder, Location, discard_result
 from raytab.support.settings import merge
 from raytab.tables.io.files import Source
@@ -16,6 +17,7 @@ from raytab.workflows.assess import assess
 from raytab.workflows.audit.prepare import audit_sources, prepare_audit
 from raytab.workflows.audit.saved_model import ModelSource
 from raytab.workflows.case import Case
+from raytab.workflows.compare import Comparison, Results, compare_results
 from raytab.workflows.policy import PolicySource, audit_job
 from raytab.workflows.result import Result
 from raytab.workflows.run.population import read_population
@@ -97,6 +99,20 @@ def study(
     _discard_earlier(out)
     parsed = Study.parse(read_job(job, settings or {}, seed))
     return execute_study(prepare_study(parsed, data), out, store, address)
+
+
+def compare(results: Results, *, out: Location | None = None) -> Comparison:
+    """Set two or more audits or runs side by side, leakage against quality.
+
+    `results` is a list of `Result`s or of their folders, or a mapping from labels to them. With `out`, the
+    comparison is written there as `compare.html`, `compare.md` and `compare.json`.
+    """
+    if out is not None:
+        discard_result(Folder.at(out), "compare")
+    comparison = compare_results(results)
+    if out is not None:
+        write_comparison(comparison, Folder.at(out))
+    return comparison
 
 
 def execute(

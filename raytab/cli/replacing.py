@@ -11,6 +11,8 @@ from raytab.support.files import default_out
 class ReplacesResult(TyperCommand):
     """A command that deletes the earlier result before it starts, even if its own arguments are refused."""
 
+    stem: str | None = None  # of its files, if they are not an audit's
+
     def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
         given = list(arguments)
         try:
@@ -30,13 +32,16 @@ class ReplacesResult(TyperCommand):
         """Delete what an earlier use of this command wrote to `out`."""
         from raytab.support.folders import Folder, discard_result
 
-        discard_result(Folder.at(out))
+        discard_result(Folder.at(out), self.stem)
+
+    def default_out(self, arguments: list[str]) -> str | None:
+        """Return where the command writes without `--out`, if its arguments say."""
+        context = self.make_context(self.name, list(arguments), resilient_parsing=True, ignore_unknown_options=True)
+        job_file = context.params.get("job_file")
+        return default_out(job_file) if job_file else None
 
     def _discard(self, out: str | None, arguments: list[str]) -> None:
-        if out is None:
-            lenient = {"resilient_parsing": True, "ignore_unknown_options": True}
-            job_file = self.make_context(self.name, list(arguments), **lenient).params.get("job_file")
-            out = job_file and default_out(job_file)
+        out = out or self.default_out(arguments)
         if out:
             self.discard(out)
 

@@ -1,4 +1,4 @@
-"""Results as one self-contained HTML page."""
+"""Results as self-contained HTML pages, and as Markdown summaries."""
 
 from raytab.report.page import write_report
 from raytab.report.study import write_study_report

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Callable
 
 from matplotlib import rc_context
@@ -9,13 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from raytab.metrics.leakage.roc import Roc
+from raytab.report.names import attack_title
+from raytab.report.text import clip, visible
 from raytab.workflows.result import Result
 
 COLOURS = ("#c1272d", "#0b6ea8", "#d98200", "#2f8a57", "#7b4fa3", "#8c564b", "#1f2933")
 MUTED = "#b6bec6"
 _NAMED_CURVES = 5
+_LABEL_WIDTH = 52
 _STYLE = {
     "text.parse_math": False,  # names are users' text
+    "svg.fonttype": "none",  # the browser draws the text, and has fonts for more scripts
     "svg.hashsalt": "raytab",
     "font.size": 9,
     "axes.spines.top": False,
@@ -26,11 +31,16 @@ _STYLE = {
 
 def image(draw: Callable[[Axes], None], width: float, height: float) -> str:
     """Return a drawing as a data URI. As an image, an SVG can run no script."""
-    with rc_context(_STYLE):  # type: ignore[arg-type]
+    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure, content = Figure((width, height), layout="constrained"), io.BytesIO()
         draw(figure.subplots())
         figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+def _label(attack: str) -> str:
+    return clip(visible(attack_title(attack)), _LABEL_WIDTH)
 
 
 def _strongest_first(result: Result) -> list[str]:
@@ -46,7 +56,7 @@ def roc_curves(result: Result) -> str:
         for rank, name in enumerate(_strongest_first(result)):
             fpr, tpr = Roc.of(rows[name].to_numpy(), rows["member"].to_numpy()).curve()
             named = rank < _NAMED_CURVES
-            colour, label = (COLOURS[rank], name) if named else (MUTED, None)
+            colour, label = (COLOURS[rank], _label(name)) if named else (MUTED, None)
             axes.step(fpr, tpr, where="post", color=colour, label=label, lw=1.6 if named else 0.7, zorder=99 - rank)
         axes.plot([floor, 1], [floor, 1], "k--", lw=0.8, label="guessing")
         axes.set(xscale="log", yscale="log", xlim=(floor, 1), ylim=(floor, 1.05))
@@ -54,9 +64,9 @@ def roc_curves(result: Result) -> str:
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
             axis.set_minor_formatter("")
-        axes.legend(loc="lower right").set_zorder(100)
+        axes.figure.legend(loc="outside lower center", fontsize=8)
 
-    return image(draw, 5, 4.4)
+    return image(draw, 5, 4.8)
 
 
 def attack_intervals(result: Result) -> str:
@@ -73,11 +83,11 @@ def attack_intervals(result: Result) -> str:
         axes.axvline(result.worst_case.chance_auc, color=COLOURS[1], ls=":", label="best by chance")
         if result.budget.max_auc:
             axes.axvline(result.budget.max_auc, color=COLOURS[2], label="budget")
-        axes.set_yticks(range(len(names)), names)
-        axes.set(xlabel="AUC, with bounds that hold for all attacks together")
+        axes.set_yticks(range(len(names)), map(_label, names), fontsize=7.5)
+        axes.set(xlabel="AUC, with joint 95% bounds")
         axes.figure.legend(loc="outside upper right", ncols=3)
 
-    return image(draw, 5, max(4.4, 0.8 + 0.19 * len(names)))
+    return image(draw, 5, max(4.8, 0.8 + 0.19 * len(names)))
 
 
 def shadow_rounds(result: Result) -> str:

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from raytab.metrics.doubts import SIGNIFICANCE
 from raytab.metrics.quality.heuristics import looks_safe
 from raytab.report.figures import COLOURS, image
-from raytab.report.page import render
+from raytab.report.rendering import render
+from raytab.report.text import clip, visible
 from raytab.report.wording import study_headline
 from raytab.support.folders import Folder
 from raytab.workflows.study.effects import mean_interval, missed_by_dcr, outcome_rows
@@ -118,8 +119,8 @@ def _draw_levels(table: pd.DataFrame, factor: str, levels: tuple[str, ...], axes
             label = _OUTCOME_NAMES[outcome]
             axes.errorbar(x, mean, margin, color=colour, ls=style, marker="o", ms=4, lw=1.2, label=label)
     width = max(_AXIS_LETTERS // len(levels), 8)
-    axes.set_xticks(range(len(levels)), [textwrap.fill(level, width, max_lines=4) for level in levels])
-    axes.set(ylim=(0, 1.02), xlabel=factor)
+    axes.set_xticks(range(len(levels)), [textwrap.fill(visible(level), width, max_lines=4) for level in levels])
+    axes.set(ylim=(0, 1.02), xlabel=clip(visible(factor), _AXIS_LETTERS))
     axes.figure.legend(loc="outside upper center", ncols=4)
 
 
@@ -134,10 +135,12 @@ def _frontier_figure(cells: pd.DataFrame, settings: list[str], quality: str) -> 
         varying = [name for name in settings if means[name].nunique() > 1]
         coloured_by = "variant" if "variant" in varying else next(iter(varying), None)
         if coloured_by and means[coloured_by].nunique() <= len(COLOURS):
+            markers, labels = [], []  # given outright, since Matplotlib skips a label that starts with `_`
             for (level, points), colour in zip(means.groupby(coloured_by, sort=False), COLOURS, strict=False):
-                label = textwrap.fill(str(level), _LEGEND_LETTERS, max_lines=2)
-                axes.scatter(points["auc"], points[quality], s=22, color=colour, label=label)
-            axes.figure.legend(title=coloured_by, fontsize=8, loc="outside lower center", ncols=2)
+                labels.append(textwrap.fill(visible(str(level)), _LEGEND_LETTERS, max_lines=2))
+                markers.append(axes.scatter(points["auc"], points[quality], s=22, color=colour))
+            title = clip(visible(coloured_by), _LEGEND_LETTERS)
+            axes.figure.legend(markers, labels, title=title, fontsize=8, loc="outside lower center", ncols=2)
         else:
             axes.scatter(means["auc"], means[quality], s=22, color=COLOURS[1])
         axes.axvline(cells["chance_auc"].mean(), color="k", ls=":", lw=0.8)

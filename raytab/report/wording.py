@@ -4,6 +4,7 @@ from raytab.attacks.registry import NOT_ASKED_FOR
 from raytab.metrics.doubts import SIGNIFICANCE
 from raytab.metrics.risks.figures import Figure, RiskResult
 from raytab.metrics.verdict import AUC, quote_columns, risk_title
+from raytab.report.names import attack_title
 from raytab.workflows.result import Result
 from raytab.workflows.study.result import StudyResult
 
@@ -62,7 +63,7 @@ def summary(result: Result) -> str:
     strongest = f"The strongest of {len(result.attacks)} attacks" if len(result.attacks) > 1 else "The one attack"
     one, many = ("person", "people") if result.unit == "person" else ("row", "rows")
     return (
-        f"{strongest}, {worst.attack}, ranks a training {one} above another real "
+        f"{strongest} ({attack_title(worst.attack)}) ranks a training {one} above another real "
         f"{one} {worst.auc:.1%} of the time (AUC {worst.auc:.3f}, bounds {low:.3f} to {high:.3f}). "
         f"With no leak the best would reach about {worst.chance_auc:.3f} (p = {worst.p_value:.3f}). "
         f"At {float(fpr):.0%} false alarms an attacker finds {worst.tpr_at_fpr[fpr]:.1%} of training {many}, "

@@ -6,7 +6,21 @@ A command's docstring is its help text.
 
 import typer
 
-from raytab.cli.commands import audit, demo, doctor, job, midst, report, run, store, study, submit, synthesize, verify
+from raytab.cli.commands import (
+    audit,
+    compare,
+    demo,
+    doctor,
+    job,
+    midst,
+    report,
+    run,
+    store,
+    study,
+    submit,
+    synthesize,
+    verify,
+)
 from raytab.cli.replacing import ReplacesResult
 
 app = typer.Typer(
@@ -21,6 +35,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command(cls=ReplacesResult)(audit.audit)
 app.command()(verify.verify)
+app.command(cls=compare.ReplacesComparison)(compare.compare)
 app.command(cls=ReplacesResult)(run.run)
 app.command(cls=ReplacesResult)(study.study)
 app.command()(synthesize.synthesize)
