@@ -1,0 +1,92 @@
+"""The search for what to change, after an audit has found a leak."""
+
+import numpy as np
+
+from raytab.engine.lab import BaseLab, LocalLab
+from raytab.support.errors import InputError, RunError
+from raytab.workflows.case import Case
+from raytab.workflows.remedies.advice import Advice, Remedy
+from raytab.workflows.remedies.choosing import MOST_COLUMNS, Chooser
+from raytab.workflows.remedies.confirming import confirm, usefulness
+from raytab.workflows.remedies.trials import Inputs, choosing_people
+from raytab.workflows.result import Result
+from raytab.workflows.settings import AuditJob
+
+_STAGE = "Remedies"
+_FEWEST_CHOOSING = 60  # members and non-members together; fewer show only the grossest leak
+_LEAK_DOUBTS = {"exposure", "copies", "reused_identifiers", "skipped_attack"}
+_OTHER_EVIDENCE = {"shadows", "weights", "encoding"}
+
+
+def find_remedies(case: Case, result: Result, lab: BaseLab) -> Advice | None:
+    """Return what to change in the release of an audit that a leak has kept from passing, and otherwise None."""
+    job = case.job
+    if not (isinstance(job, AuditJob) and job.remedies and _shows_a_leak(result)):
+        return None
+    choosers = choosing_people(case)
+    sizes = {"chosen_on": len(choosers), "confirmed_on": case.candidates.people - len(choosers)}
+    if obstacle := _obstacle(result, len(choosers)):
+        return Advice(remedies=(), obstacle=obstacle, **sizes)
+
+    lab.progress(_STAGE, 0, 1)
+    try:
+        remedies = _search(case, Inputs.read(job, case.sources), choosers, LocalLab(lab.store, job.resources))
+        obstacle = None if remedies else _no_few_columns(case)
+    except (InputError, RunError) as error:  # the verdict stands without advice, and must not be lost with it
+        remedies = []
+        obstacle = f"The search for a remedy failed: {error}"
+    lab.progress(_STAGE, 1, 1)
+    if any(_OTHER_EVIDENCE & set(attack.uses) for attack in result.attacks.values()):
+        remedies = list(map(_without_other_evidence, remedies))
+    return Advice(remedies=tuple(remedies), obstacle=obstacle, **sizes)
+
+
+def _shows_a_leak(result: Result) -> bool:
+    if result.verdict != "inconclusive":
+        return result.verdict == "fail"
+    return bool(result.leaking_columns) or any(doubt.code in _LEAK_DOUBTS for doubt in result.doubts)
+
+
+def _obstacle(result: Result, choosers: int) -> str | None:
+    if result.shift and result.shift.detected:
+        return "No change to the release can pass while the training and holdout tables differ, so none was tried."
+    if choosers < _FEWEST_CHOOSING:
+        return "There are too few people to choose a change on some and confirm it on others."
+    return None
+
+
+def _no_few_columns(case: Case) -> str:
+    most = min(MOST_COLUMNS, len(case.reference.schema.columns) // 2)
+    return (
+        f"No change to {most} columns or fewer was found that removes the leak. It may lie in whole rows, or in too "
+        "few people to trace. Train the generator again so that it follows its rows less closely: for fewer steps, "
+        "with larger leaves, or on more people."
+    )
+
+
+def _search(case: Case, inputs: Inputs, choosers: np.ndarray, lab: BaseLab) -> list[Remedy]:
+    """Confirm the remedies from the largest change to the smallest, and stop at the first that does not pass.
+
+    In that fixed order, a false pass among them all is no likelier than in one audit.
+    """
+    passed: list[Remedy] = []
+    unconfirmed = []
+    for changes in Chooser(inputs, choosers, lab.rows(case.targets[0].synthetic), lab).choose():
+        remedy = confirm(inputs, changes, choosers, lab)
+        if remedy.verdict != "pass":
+            unconfirmed.append(remedy)
+            break
+        passed.insert(0, remedy)
+    remedies = passed + unconfirmed
+    if not (remedies and case.job.quality):
+        return remedies
+    before = usefulness(inputs, ())
+    return [each.model_copy(update={"before": before, "after": usefulness(inputs, each.changes)}) for each in remedies]
+
+
+def _without_other_evidence(remedy: Remedy) -> Remedy:
+    """Withhold a pass that the audit's shadow and white-box attacks had no part in."""
+    if remedy.verdict != "pass":
+        return remedy
+    reason = "It passed the attacks that need only files, but those that use shadows or the model were not run again."
+    return remedy.model_copy(update={"verdict": "inconclusive", "reasons": (reason,)})
