@@ -17,6 +17,7 @@ from raytab.workflows.audit.prepare import audit_sources, prepare_audit
 from raytab.workflows.audit.saved_model import ModelSource
 from raytab.workflows.case import Case
 from raytab.workflows.policy import PolicySource, audit_job
+from raytab.workflows.remedies.search import find_remedies
 from raytab.workflows.result import Result
 from raytab.workflows.run.population import read_population
 from raytab.workflows.run.prepare import prepare_run
@@ -41,6 +42,7 @@ def audit(
     secret: str | Sequence[str] | None = None,
     known: str | Sequence[str] | None = None,
     link: Sequence[Sequence[str]] | None = None,
+    population: int | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
@@ -53,12 +55,14 @@ def audit(
     `generator` adds the shadow attacks, and `model` the white-box ones. `max_tpr` is (TPR, FPR).
     `max_risk` is the budget for singling out, linkability and inference. `secret` and `known` name the columns
     for inference, and `link` has two lists of columns for linkability; without them, the columns are searched.
+    `population` is the number of people among whom an attacker would look for the members.
     `settings` takes the keys that `--set` does, such as `{"data.group": "patient"}`. `policy` is a file of such
     keys with a budget, which the other arguments may tighten and cannot loosen.
     """
     _discard_earlier(out)
     budget = {"budget.max_auc": max_auc, "budget.max_tpr": max_tpr, "budget.max_risk": max_risk}
     named = {"generator": generator, "seed": seed, "secret": secret, "known": known, "link": link}
+    named["population"] = population
     job, applied = audit_job(merge(merge({}, _given(named) | _given(budget)), settings or {}), policy)
     sources = audit_sources(train, holdout, synthetic, reference)
     return execute(prepare_audit(job, sources, model, applied), out, store, address)
@@ -112,6 +116,7 @@ def execute(
     target_column(case.reference.schema, case.job.target_column)
     with _working(case.job.resources, out, store, address, progress, trains) as lab:
         result = assess(case, lab)
+        result = result.model_copy(update={"advice": find_remedies(case, result, lab)})
     if out is not None:
         result.save(out)
         write_report(result, Folder.at(out))

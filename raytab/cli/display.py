@@ -117,7 +117,25 @@ def show_result(result: "Result", folder: str) -> None:
         say(f"Trained {result.models_trained} models and reused {result.models_reused}.")
     show_warnings(warning for warning in result.warnings if warning not in result.reasons)
     say(headline(result), _VERDICT_STYLES[result.verdict])
-    say("\n".join([*result.reasons, summary(result), *details(result), f"Report: {_report_in(folder)}"]))
+    say("\n".join([*result.reasons, summary(result), *details(result)]))
+    _show_advice(result)
+    say(f"Report: {_report_in(folder)}")
+
+
+def _show_advice(result: "Result") -> None:
+    """Print a result's figures for a population, its outlook and its remedies, if it has any."""
+    if result.population:
+        say("\nIn the population", "bold")
+        say("\n".join(result.population.sentences))
+    if result.outlook and result.outlook.sentences:
+        say("\nWhat would settle it", "bold")
+        say("\n".join(result.outlook.sentences))
+    if result.advice:
+        say("\nWhat to change", "bold")
+        for number, remedy in enumerate(result.advice.remedies, 1):
+            say(f"{number}. {remedy.description}. {remedy.outcome} {remedy.cost}".rstrip())
+            say(f"   {remedy.command}")
+        say("\n".join(result.advice.notes))
 
 
 def _show_risks(result: "Result") -> None:

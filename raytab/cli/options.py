@@ -117,6 +117,8 @@ _JOB_KEYS = {
     "known": "known",
     "link": "link",
     "max_rows": "max_rows",
+    "population": "population",
+    "remedies": "remedies",
     "attacks": "attacks",
     "target_column": "target_column",
 }

@@ -1,6 +1,5 @@
 """The verdict: findings are held to a budget, and doubts stop a pass."""
 
-import math
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -145,19 +144,5 @@ def _over(finding: Finding, limit: float) -> str:
 def _on_both_sides(finding: Finding, limit: float) -> str:
     return (
         f"{finding.subject} lies between {finding.low:.3f} and {finding.high:.3f}, on both sides of the budget of "
-        f"{limit:g}. {_what_would_settle(finding, limit)}"
-    )
-
-
-def _what_would_settle(finding: Finding, limit: float) -> str:
-    """Estimate the people needed, since intervals narrow with the square root of their number."""
-    reach = finding.high - finding.estimate if finding.estimate < limit else finding.estimate - finding.low
-    factor = (reach / max(abs(limit - finding.estimate), 1e-9)) ** 2
-    if factor > 100:
-        return "The estimate is so near the budget that more rows are unlikely to settle it."
-    balanced_size = 2 / (1 / finding.members + 1 / finding.non_members)
-    needed = math.ceil(max(factor, 1.5) * balanced_size / 10) * 10
-    return (
-        f"If the estimate holds, about {needed:,} members and as many non-members would settle it; "
-        f"{finding.members:,} and {finding.non_members:,} were scored."
+        f"{limit:g}."
     )

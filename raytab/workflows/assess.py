@@ -15,6 +15,7 @@ from raytab.engine.lab import BaseLab
 from raytab.generators.specs import ModelSpec
 from raytab.metrics.checks.copies import Compared, Copies, check_copies
 from raytab.metrics.doubts import SIGNIFICANCE, Doubt, failed_attack_doubts
+from raytab.metrics.leakage.accusations import in_population
 from raytab.metrics.leakage.worst_case import WorstCase
 from raytab.metrics.quality.divergence import measure_divergence
 from raytab.metrics.quality.heuristics import Heuristic, privacy_heuristics
@@ -28,6 +29,7 @@ from raytab.workflows.audit.sensitivity import PlantedLeak
 from raytab.workflows.case import Case
 from raytab.workflows.leakage import Leakage
 from raytab.workflows.notes import misleading_figures, sampling_notes
+from raytab.workflows.outlook import find_outlook
 from raytab.workflows.result import FORMAT, AttackResult, Result
 from raytab.workflows.risks import assess_risks
 from raytab.workflows.score_table import score_table
@@ -37,14 +39,17 @@ from raytab.workflows.shadows import add_shadows
 _LIBRARIES = ("raytab", "ray", "torch", "numpy", "pandas", "scipy", "scikit-learn")
 
 
-def assess(case: Case, lab: BaseLab) -> Result:
-    """Build the case's models in `lab`, attack its targets, and judge what the attacks found."""
+def assess(case: Case, lab: BaseLab, attacked: tuple[dict[str, Scored], dict[str, str]] | None = None) -> Result:
+    """Build the case's models in `lab`, attack its targets, and judge what the attacks found.
+
+    `attacked` is what `attack` returned for this case, if the caller has run it already.
+    """
     built_before = set(lab.built)
     case, shadow_rounds = add_shadows(case, lab)
     job = case.job
     lab.build(case.plan)
     released = [lab.rows(target.synthetic) for target in case.targets]
-    scored, failed = _attack(case, lab)
+    scored, failed = attacked or attack(case, lab)
 
     lab.progress("Measuring", 0, 1)
     leakage = Leakage(case, scored)
@@ -73,6 +78,7 @@ def assess(case: Case, lab: BaseLab) -> Result:
         reasons += risks.caveats
     shifted = bool(case.shift and case.shift.detected)
     warnings = [doubt.message for doubt in doubts] + ([] if shifted else misleading_figures(worst, heuristics))
+    size = job.population if isinstance(job, AuditJob) else None
     attacks = case.selection.planned
     models = [spec for spec in case.plan if isinstance(spec, ModelSpec)]
     trained = len({model.key for model in models} & (lab.built - built_before))
@@ -98,6 +104,8 @@ def assess(case: Case, lab: BaseLab) -> Result:
         leaking_columns=tuple(dict.fromkeys(name for subset in leakage.leaking_subsets for name in subset.columns)),
         leaking_subsets=tuple(leakage.leaking_subsets),
         sensitivity=tuple(sensitivity),
+        outlook=find_outlook(leakage, findings, doubts, lab) if verdict == "inconclusive" else None,
+        population=in_population(worst, case.training_people, size) if size else None,
         targets=leakage.targets,
         worst_target=max(leakage.targets, key=lambda name: leakage.targets[name].auc, default=None),
         by_rows=leakage.by_rows,
@@ -121,7 +129,8 @@ def assess(case: Case, lab: BaseLab) -> Result:
     )
 
 
-def _attack(case: Case, lab: BaseLab) -> tuple[dict[str, Scored], dict[str, str]]:
+def attack(case: Case, lab: BaseLab) -> tuple[dict[str, Scored], dict[str, str]]:
+    """Run the case's attacks. Return their scores, and the reason for each one that failed."""
     attacks = case.selection.planned
     lab.progress("Attacking", 0, len(attacks))
     scored, failed = run_attacks(attacks, case.challenges, lab, lambda n: lab.progress("Attacking", n, len(attacks)))

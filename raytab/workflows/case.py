@@ -1,5 +1,6 @@
 """A job with its inputs read and its models named, but nothing yet trained."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -17,6 +18,7 @@ from raytab.risks import Risk
 from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Table
 from raytab.tables.io.digests import InputTable
+from raytab.tables.io.files import Source
 from raytab.tables.splits import Membership, shadow_split
 from raytab.workflows.candidates import Candidates, Rows
 from raytab.workflows.policy import Policy
@@ -54,6 +56,12 @@ class Case:
     forms: dict[str, str] = field(default_factory=dict)  # of the columns that the release has coarsened or dropped
     files: tuple[InputTable, ...] = ()  # from which the inputs were read
     policy: Policy | None = None
+    sources: Mapping[str, Source] = field(default_factory=dict, repr=False)  # of an audit, for its remedies
+
+    @property
+    def training_people(self) -> int:
+        """The number of people in the first target's training rows, scored or not."""
+        return len(np.unique(self.targets[0].members.people))
 
     @cached_property
     def candidates(self) -> Candidates:

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from raytab.attacks.lab import Lab
 from raytab.metrics.doubts import Doubt
 from raytab.metrics.outlook import MoreHoldout, Outlook, more_holdout, tightest_budget
@@ -24,18 +22,13 @@ def find_outlook(leakage: Leakage, findings: Sequence[Finding], doubts: Sequence
         relaxed = replace(case, job=job.model_copy(update={"budget": tightest}))
         _, doubts = confirm_nothing_found(replace(leakage, case=relaxed), lab)
 
-    growth = training_people(case) / leakage.people.members if isinstance(job, AuditJob) else 1
+    growth = case.training_people / leakage.people.members if isinstance(job, AuditJob) else 1
     more = more_holdout(findings, job.budget, leakage.people.variants, growth)
     if doubts:
         note = f"No budget passes this release while this doubt stands: {doubts[0].title}."
         failing = [each for each in more if each.leads_to == "fail" and each.needed]
         return Outlook(more_holdout=tuple(failing), tightest_budget=None, notes=(note,))
     return Outlook(more_holdout=tuple(more), tightest_budget=tightest, notes=tuple(_how_to_get_them(case, more)))
-
-
-def training_people(case: Case) -> int:
-    """Return the number of people in the first target's training rows, scored or not."""
-    return len(np.unique(case.targets[0].members.people))
 
 
 def _how_to_get_them(case: Case, more: Sequence[MoreHoldout]) -> list[str]:

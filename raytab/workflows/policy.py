@@ -15,7 +15,7 @@ from raytab.workflows.settings import AuditJob
 PolicySource = str | os.PathLike[str]
 
 # These play no part in a verdict.
-_HARMLESS = ("resources", "quality", "target_column")
+_HARMLESS = ("resources", "quality", "target_column", "remedies", "population")
 # These say how a file is spelt, or give the attacker more. They are free unless the policy sets them.
 _OPEN = (
     "seed",

@@ -134,6 +134,8 @@ class AuditJob(Assessment):
     data: TableOptions = TableOptions()
     generator: AnyRecipe | None = None
     max_rows: int = Field(20_000, ge=MIN_ROWS)  # scored from each of the training and holdout tables
+    remedies: bool = True  # whether to search for what to change, after a leak is found
+    population: PositiveInt | None = None  # the people among whom an attacker would look for the members
 
 
 class RunJob(Assessment):

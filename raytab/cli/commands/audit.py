@@ -31,6 +31,12 @@ def audit(
     secret: o.Secret = None,
     known: o.Known = None,
     link: o.Link = None,
+    population: Annotated[
+        int | None, Option(metavar="N", help="Among how many people an attacker would look for the members.")
+    ] = None,
+    remedies: Annotated[
+        bool | None, Option("--remedies/--no-remedies", help="Whether to search for what to change. By default, yes.")
+    ] = None,
     max_rows: Annotated[
         int | None, Option(help="The most rows scored from each real table. By default, 20,000.")
     ] = None,

@@ -10,7 +10,7 @@ from raytab.tables.io.files import name_key
 
 _FIDELITY_ROWS = 20_000
 _MAX_PAIR_VALUES = 40_000_000  # rows × pairs of columns, so that a wide table gets fewer rows
-_UTILITY_ROWS = 3000
+UTILITY_ROWS = 3000
 EFFICACY_COLUMNS = 16  # the most columns that are each predicted from the rest
 
 
@@ -48,6 +48,11 @@ def target_column(schema: Schema, name: str | None, key: str = "target_column") 
     return keys.index(name_key(name))
 
 
+def fidelity_rows(schema: Schema) -> int:
+    """Return the most rows on which pairs of these columns are compared."""
+    return int(np.clip(2 * _MAX_PAIR_VALUES // len(schema.features) ** 2, 500, _FIDELITY_ROWS))
+
+
 def measure_quality(train: Table, holdout: Table, synthetic: Table, target: int, seed: int) -> Quality:
     """Measure how well `synthetic` resembles `train`, and how well models that learn from it do on `holdout`.
 
@@ -57,13 +62,12 @@ def measure_quality(train: Table, holdout: Table, synthetic: Table, target: int,
     schema = train.schema
     width = len(schema.features)
     distances = fidelity.column_distances(train, synthetic)
-    fidelity_rows = int(np.clip(2 * _MAX_PAIR_VALUES // width**2, 500, _FIDELITY_ROWS))
-    real = train.take(slice(fidelity_rows))
-    released = synthetic.take(slice(fidelity_rows))
+    real = train.take(slice(fidelity_rows(schema)))
+    released = synthetic.take(slice(fidelity_rows(schema)))
     equal = slice(min(len(real), len(released)))  # for the figures that depend on the row count
     alpha, beta = fidelity.alpha_precision_beta_recall(real.take(equal), released.take(equal))
 
-    train, holdout, synthetic = (table.take(slice(_UTILITY_ROWS)) for table in (train, holdout, synthetic))
+    train, holdout, synthetic = (table.take(slice(UTILITY_ROWS)) for table in (train, holdout, synthetic))
     efficacy: dict[int, float] = {}
     from_real: dict[str, float] = {}
     from_synthetic: dict[str, float] = {}

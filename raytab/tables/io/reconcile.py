@@ -1,6 +1,6 @@
 """Reading several of a user's tables under one schema."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -202,9 +202,15 @@ def _people(loaded: Loaded, group: str | None) -> dict[str, np.ndarray]:
         for role, table in real.items():
             if name_key(group) not in table:
                 raise InputError(f"{loaded.sources[role]} has no group column '{group}'")
-            if (blank := (table[name_key(group)].labels == "").to_numpy()).any():
-                raise table[name_key(group)].error("the group is missing, so the row has no person.", blank)
-        # One table may have lost the leading zeros of the same people's IDs.
-        labels = pd.concat([table[name_key(group)].labels for table in real.values()])
-        codes = pd.factorize(labels.str.replace(r"^0+(\d+)$", r"\1", regex=True))[0]
+        codes = person_codes([table[name_key(group)] for table in real.values()])
     return dict(zip(real, np.split(codes, np.cumsum(sizes)[:-1]), strict=True))
+
+
+def person_codes(groups: Sequence[Cells]) -> np.ndarray:
+    """Return a code for each row's person, from the group columns of some tables, one table after another."""
+    for cells in groups:
+        if (blank := (cells.labels == "").to_numpy()).any():
+            raise cells.error("the group is missing, so the row has no person.", blank)
+    # One table may have lost the leading zeros of the same people's IDs.
+    labels = pd.concat([cells.labels for cells in groups])
+    return pd.factorize(labels.str.replace(r"^0+(\d+)$", r"\1", regex=True))[0]

@@ -87,7 +87,12 @@ def prepare_audit(
     forms = tables.forms | dict.fromkeys(tables.absent, "absent")
     target = Target(_TARGET, train, holdout, candidates, synthetic, denoiser, unseen.table, unseen, knowledge)
     case = Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling, forms)
-    return replace(case, files=tables.inputs, policy=policy)
+    if job.population and job.population <= case.training_people:
+        raise InputError(
+            f"population: {job.population:,} people must include the {case.training_people:,} who were trained on, "
+            "and others. Give the number among whom an attacker would look for them."
+        )
+    return replace(case, files=tables.inputs, policy=policy, sources=sources)
 
 
 def _form_warnings(tables: Reconciled) -> list[str]:

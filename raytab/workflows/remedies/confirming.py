@@ -6,6 +6,7 @@ import numpy as np
 
 from raytab.attacks.suite import Scored
 from raytab.engine.lab import BaseLab
+from raytab.metrics.leakage.success import highest
 from raytab.metrics.quality import fidelity, utility
 from raytab.metrics.quality.summary import UTILITY_ROWS, fidelity_rows, target_column
 from raytab.metrics.verdict import judge
@@ -36,14 +37,8 @@ def confirm(inputs: Inputs, changes: Sequence[Change], choosers: np.ndarray, lab
         everyone = assess(case, lab, (scored, failed))
         if everyone.verdict != "pass":
             verdict, reasons = everyone.verdict, list(everyone.reasons)
-    successes = others.attacks.values()
-    return Remedy(
-        changes=tuple(changes),
-        verdict=verdict,
-        reasons=tuple(reasons),
-        auc=max(success.auc for success in successes),
-        auc_ci=highest(successes).auc_ci,
-    )
+    worst = highest(others.attacks.values())
+    return Remedy(changes=tuple(changes), verdict=verdict, reasons=tuple(reasons), auc=worst.auc, auc_ci=worst.auc_ci)
 
 
 def _of_rows(scored: Scored, rows: np.ndarray) -> Scored:

@@ -1,5 +1,8 @@
 """The search for what to change, after an audit has found a leak."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 
 from raytab.engine.lab import BaseLab, LocalLab
@@ -25,7 +28,7 @@ def find_remedies(case: Case, result: Result, lab: BaseLab) -> Advice | None:
         return None
     choosers = choosing_people(case)
     sizes = {"chosen_on": len(choosers), "confirmed_on": case.candidates.people - len(choosers)}
-    if obstacle := _obstacle(result, len(choosers)):
+    if obstacle := _obstacle(case, result, len(choosers)):
         return Advice(remedies=(), obstacle=obstacle, **sizes)
 
     lab.progress(_STAGE, 0, 1)
@@ -47,9 +50,11 @@ def _shows_a_leak(result: Result) -> bool:
     return bool(result.leaking_columns) or any(doubt.code in _LEAK_DOUBTS for doubt in result.doubts)
 
 
-def _obstacle(result: Result, choosers: int) -> str | None:
+def _obstacle(case: Case, result: Result, choosers: int) -> str | None:
     if result.shift and result.shift.detected:
         return "No change to the release can pass while the training and holdout tables differ, so none was tried."
+    if any(isinstance(source, str | os.PathLike) and Path(source).is_fifo() for source in case.sources.values()):
+        return "The search for a remedy reads the tables again, which a pipe does not allow. Give files."
     if choosers < _FEWEST_CHOOSING:
         return "There are too few people to choose a change on some and confirm it on others."
     return None
