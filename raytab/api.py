@@ -21,6 +21,7 @@ from raytab.workflows.remedies.search import find_remedies
 from raytab.workflows.result import Result
 from raytab.workflows.run.population import read_population
 from raytab.workflows.run.prepare import prepare_run
+from raytab.workflows.screening import RECIPE_FOLDER, PreparedScreening, Screening, prepare_screening
 from raytab.workflows.settings import JobSource, RunJob, read_job
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.grid import Prepared, prepare_study, run_study
@@ -66,6 +67,33 @@ def audit(
     job, applied = audit_job(merge(merge({}, _given(named) | _given(budget)), settings or {}), policy)
     sources = audit_sources(train, holdout, synthetic, reference)
     return execute(prepare_audit(job, sources, model, applied), out, store, address)
+
+
+def screen(
+    train: Source,
+    synthetic: Source,
+    *,
+    generator: Location | Mapping[str, Any] | None = None,
+    policy: PolicySource | None = None,
+    max_auc: float | None = None,
+    max_tpr: tuple[float, float] | str | None = None,
+    max_risk: float | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: Location | None = None,
+    store: Location | None = None,
+    address: str | None = None,
+) -> Screening:
+    """Check a release that has no holdout for copies, and audit `generator`, its recipe, on parts of `train`.
+
+    The arguments are those of `audit`. The verdict is "fail" or "inconclusive": without a holdout, no file passes.
+    """
+    if out is not None:
+        discard_screening(out)
+    budget = {"budget.max_auc": max_auc, "budget.max_tpr": max_tpr, "budget.max_risk": max_risk}
+    given = _given({"generator": generator, "seed": seed} | budget)
+    job, _ = audit_job(merge(merge({}, given), settings or {}), policy)
+    return execute_screening(prepare_screening(job, train, synthetic), out, store, address)
 
 
 def run(
@@ -121,6 +149,32 @@ def execute(
         result.save(out)
         write_report(result, Folder.at(out))
     return result
+
+
+def execute_screening(
+    prepared: PreparedScreening,
+    out: Location | None,
+    store: Location | None,
+    address: str | None,
+    progress: Progress = no_progress,
+) -> Screening:
+    """Audit a prepared screening's recipe. If `out` is given, write `screening.json` and the recipe's result there."""
+    if out is None:
+        return Screening.of(prepared.file, execute(prepared.case, None, store, address, progress))
+    folder = Folder.at(out)
+    folder.create()
+    run = execute(prepared.case, (folder / RECIPE_FOLDER).location, store_location(out, store), address, progress)
+    screening = Screening.of(prepared.file, run)
+    folder.write("screening.json", screening.model_dump_json(indent=1).encode())
+    return screening
+
+
+def discard_screening(out: Location) -> None:
+    """Delete the screening in `out`, and any audit's result there, which could be taken for the screening's."""
+    folder = Folder.at(out)
+    discard_result(folder)
+    discard_result(folder, "screening")
+    discard_result(folder / RECIPE_FOLDER)
 
 
 def execute_study(

@@ -21,6 +21,7 @@ Shadows = Annotated[str | None, Option(metavar="N|auto", help="How many shadow m
 Policy = Annotated[
     Path | None, Option(metavar="FILE", help="A YAML file with the budget and table options. Flags cannot loosen it.")
 ]
+MaxRows = Annotated[int | None, Option(help="The most rows scored from each real table. By default, 20,000.")]
 MaxAuc = Annotated[float | None, Option(help="Budget for the worst-case AUC.")]
 MaxTpr = Annotated[str | None, Option(metavar="TPR@FPR", help="Budget for the worst-case TPR, as in 0.05@0.01.")]
 Attacks = Annotated[

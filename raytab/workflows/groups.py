@@ -14,7 +14,16 @@ def group_warnings(tables: Reconciled, options: TableOptions, members: str, othe
     """Return a warning for each column that seems to name people and repeats. `members` and `others` are roles."""
     if options.group:
         return []
-    warnings = []
+    return [
+        f"{finding}. If that column names people, this result understates what is revealed about them: "
+        f"pass --group '{name}'."
+        for name, finding in repeating_ids(tables, members, others).items()
+    ]
+
+
+def repeating_ids(tables: Reconciled, members: str, others: str | None = None) -> dict[str, str]:
+    """Return the columns that seem to name people and repeat, each with the evidence as a clause."""
+    findings = {}
     other_columns = _naming_columns(tables, others) if others else {}
     for name, values in _naming_columns(tables, members).items():
         other_values = other_columns.get(name, values[:0])
@@ -24,16 +33,10 @@ def group_warnings(tables: Reconciled, options: TableOptions, members: str, othe
         if not is_text and values.nunique() <= _FEW_CODES and (shared > 0.5 or not len(other_values)):
             continue
         if repeated > (0 if named_like_id(name) else _REPEATED_TEXT):
-            finding = f"The values of '{name}' repeat"
+            findings[name] = f"The values of '{name}' repeat"
         elif shared > _REPEATED_TEXT and not counts_rows(other_values.astype("str")):
-            finding = f"{shared:.0%} of the holdout's values of '{name}' are also in the training table"
-        else:
-            continue
-        warnings.append(
-            f"{finding}. If that column names people, this result understates what is revealed about them: "
-            f"pass --group '{name}'."
-        )
-    return warnings
+            findings[name] = f"{shared:.0%} of the holdout's values of '{name}' are also in the training table"
+    return findings
 
 
 def _naming_columns(tables: Reconciled, role: str) -> dict[str, pd.Series]:

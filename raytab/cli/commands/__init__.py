@@ -6,7 +6,23 @@ A command's docstring is its help text.
 
 import typer
 
-from raytab.cli.commands import audit, demo, doctor, job, midst, report, run, store, study, submit, synthesize, verify
+from raytab.cli.commands import (
+    amend,
+    audit,
+    demo,
+    doctor,
+    job,
+    midst,
+    report,
+    run,
+    screen,
+    split,
+    store,
+    study,
+    submit,
+    synthesize,
+    verify,
+)
 from raytab.cli.replacing import ReplacesResult
 
 app = typer.Typer(
@@ -19,8 +35,11 @@ app = typer.Typer(
 
 # `--help` lists them in this order.
 app.command()(demo.demo)
+app.command()(split.split)
 app.command(cls=ReplacesResult)(audit.audit)
+app.command()(amend.amend)
 app.command()(verify.verify)
+app.command(cls=screen.ReplacesScreening)(screen.screen)
 app.command(cls=ReplacesResult)(run.run)
 app.command(cls=ReplacesResult)(study.study)
 app.command()(synthesize.synthesize)

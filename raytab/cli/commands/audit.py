@@ -37,9 +37,7 @@ def audit(
     remedies: Annotated[
         bool | None, Option("--remedies/--no-remedies", help="Whether to search for what to change. By default, yes.")
     ] = None,
-    max_rows: Annotated[
-        int | None, Option(help="The most rows scored from each real table. By default, 20,000.")
-    ] = None,
+    max_rows: o.MaxRows = None,
     target_column: Annotated[
         str | None, Option(metavar="COLUMN", help="What utility models predict. By default, the last column.")
     ] = None,

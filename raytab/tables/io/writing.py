@@ -10,6 +10,7 @@ import pandas as pd
 from raytab.support.errors import InputError
 from raytab.support.files import write_private
 from raytab.tables.io.cells import FORMULA_START, PLAIN_NUMBER
+from raytab.tables.options import FileOptions
 
 _NOT_IN_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 _SHEET_ROWS = 2**20 - 1  # below the header
@@ -78,3 +79,22 @@ def _unfit_for_a_sheet(frame: pd.DataFrame) -> str | None:
             if rows.any():
                 return f"column '{name}', row {rows.argmax() + 1} has {problem}"
     return None
+
+
+def as_read(frame: pd.DataFrame, suffix: str, options: FileOptions) -> bytes:
+    """Return a table that `read_frame` gave, as a file of ".csv", ".tsv" or ".parquet" that has the same cells.
+
+    Text keeps the encoding and the header, or lack of one, that `options` give, so the same options read it again.
+    """
+    if suffix == ".parquet":
+        try:
+            return frame.to_parquet(index=False)
+        except (ValueError, TypeError, NotImplementedError):  # their messages quote cells
+            raise InputError("a column mixes types, which Parquet cannot hold. Write CSV.") from None
+    names = ["" if name == frame.attrs.get("row_names") else name for name in frame]
+    header = options.header is not False and _escape_formulas(pd.Series(names, dtype="str")).tolist()
+    text = frame.to_csv(index=False, sep="\t" if suffix == ".tsv" else ",", header=header)
+    try:
+        return text.encode(options.encoding.removesuffix("-sig"))
+    except UnicodeError:
+        raise InputError(f"the table has characters that {options.encoding} lacks. Write Parquet.") from None
