@@ -6,19 +6,23 @@ from typing import TYPE_CHECKING, Any
 from raytab.support.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from raytab.api import audit, compare, run, study
+    from raytab.api import audit, compare, run, screen, study
     from raytab.attacks import Attack, Evidence
     from raytab.generators.external.noise_predictor import NoisePredictor
     from raytab.risks import Attempt, Risk
+    from raytab.workflows.amend import Amended, amend
     from raytab.workflows.compare import Comparison
     from raytab.workflows.doctor.doctor import doctor
     from raytab.workflows.result import Result
+    from raytab.workflows.screening import Screening
+    from raytab.workflows.split import Split, split
     from raytab.workflows.study.result import StudyResult
     from raytab.workflows.submit.handle import Submission
     from raytab.workflows.submit.submit import submit
     from raytab.workflows.verify import Verification, verify
 
 __all__ = [
+    "Amended",
     "Attack",
     "Attempt",
     "Comparison",
@@ -28,13 +32,18 @@ __all__ = [
     "Result",
     "Risk",
     "RunError",
+    "Screening",
+    "Split",
     "StudyResult",
     "Submission",
     "Verification",
+    "amend",
     "audit",
     "compare",
     "doctor",
     "run",
+    "screen",
+    "split",
     "study",
     "submit",
     "verify",
@@ -42,6 +51,7 @@ __all__ = [
 
 # Imported on first use, so that `raytab --help` and Ray's coordinator do not wait for torch.
 _HOMES = {
+    "Amended": "workflows.amend",
     "Attack": "attacks",
     "Attempt": "risks",
     "Comparison": "workflows.compare",
@@ -49,13 +59,18 @@ _HOMES = {
     "NoisePredictor": "generators.external.noise_predictor",
     "Result": "workflows.result",
     "Risk": "risks",
+    "Screening": "workflows.screening",
+    "Split": "workflows.split",
     "StudyResult": "workflows.study.result",
     "Submission": "workflows.submit.handle",
     "Verification": "workflows.verify",
+    "amend": "workflows.amend",
     "audit": "api",
     "compare": "api",
     "doctor": "workflows.doctor.doctor",
     "run": "api",
+    "screen": "api",
+    "split": "workflows.split",
     "study": "api",
     "submit": "workflows.submit.submit",
     "verify": "workflows.verify",

@@ -116,10 +116,9 @@ def _scale(result: Result, unlisted: Sequence[RiskLine]) -> str:
     if unlisted:
         over = sum(line.verdict == "fail" for line in unlisted)
         sentences.append(f"The evidence has {len(unlisted)} more risks, {over} of them over budget.")
-    inference = result.risks.get("inference")
-    if inference and inference.floored and result.budget.max_risk is not None:
-        count = len(inference.floored)
-        sentences.append(f"Inference is judged more leniently for columns that are easy to guess anyway ({count:,}).")
+    floored = {name for risk in result.risks.values() for name in risk.floored}
+    if floored and result.budget.max_risk is not None:
+        sentences.append(f"The bound is more lenient for columns that are easy to guess anyway ({len(floored):,}).")
     if result.budget.is_set:
         source = f"the policy {clip(result.policy.name, 40)}" if result.policy else "whoever ran the audit"
         sentences.append(f"The budget comes from {source}{_tightened(result)}; it is not a legal threshold.")

@@ -7,6 +7,7 @@ A command's docstring is its help text.
 import typer
 
 from raytab.cli.commands import (
+    amend,
     audit,
     compare,
     demo,
@@ -15,6 +16,8 @@ from raytab.cli.commands import (
     midst,
     report,
     run,
+    screen,
+    split,
     store,
     study,
     submit,
@@ -33,9 +36,12 @@ app = typer.Typer(
 
 # `--help` lists them in this order.
 app.command()(demo.demo)
+app.command()(split.split)
 app.command(cls=ReplacesResult)(audit.audit)
+app.command()(amend.amend)
 app.command()(verify.verify)
 app.command(cls=compare.ReplacesComparison)(compare.compare)
+app.command(cls=screen.ReplacesScreening)(screen.screen)
 app.command(cls=ReplacesResult)(run.run)
 app.command(cls=ReplacesResult)(study.study)
 app.command()(synthesize.synthesize)
