@@ -15,11 +15,12 @@ from raytab.workflows.settings import AuditJob
 PolicySource = str | os.PathLike[str]
 
 # These play no part in a verdict.
-_HARMLESS = ("resources", "quality", "target_column", "remedies", "population")
-# These say how a file is spelt, or give the attacker more. They are free unless the policy sets them.
+_HARMLESS = ("resources", "quality", "target_column", "remedies")
+# These say how a file is spelt, give the attacker more or explain a figure. They are free unless the policy sets them.
 _OPEN = (
     "seed",
     "generator",
+    "population",
     *(f"data.{name}" for name in (*FileOptions.model_fields, "train", "holdout", "reference", "synthetic")),
 )
 

@@ -7,6 +7,17 @@ from typer import Option
 
 from raytab.cli import options as o
 from raytab.cli.commands.job import Dashboard, Wait, print_status_and_exit
+from raytab.cli.replacing import ReplacesResult
+
+
+class ReplacesLocalResult(ReplacesResult):
+    """A command that leaves a bucket to the cluster, since this machine need have no access to it."""
+
+    def discard(self, out: str) -> None:
+        from raytab.support.folders import is_uri
+
+        if not is_uri(out):
+            super().discard(out)
 
 
 def submit(

@@ -15,7 +15,7 @@ from raytab.engine.jobs.client import start_job
 from raytab.engine.jobs.staging import staged
 from raytab.support.errors import InputError
 from raytab.support.files import default_out, private_folder
-from raytab.support.folders import Location, is_uri
+from raytab.support.folders import Folder, Location, discard_result, is_uri
 from raytab.workflows.settings import JobSource, read_job
 from raytab.workflows.submit.handle import OUT_KEY, Submission
 from raytab.workflows.submit.head import ask_head
@@ -41,14 +41,16 @@ def submit(
     Only raytab and the job are sent. The data, `out` and `store` must be URIs, or paths that the cluster mounts.
     Raises `InputError` if the job is invalid or the cluster does not see those paths.
     """
+    if out is None:
+        out = default_out("job" if isinstance(job, Mapping) else job)
+    if not is_uri(out):  # this machine need have no access to a bucket, which the job clears when it starts
+        discard_result(Folder.at(out))
     content = portable_job(read_job(job, settings or {}, seed))
     tables = check_job(content)
     try:
         text = yaml.safe_dump(content, sort_keys=False)  # a factor's first level is its baseline
     except yaml.YAMLError:
         raise InputError("a submitted job can hold only text, numbers, dates, lists and mappings") from None
-    if out is None:
-        out = default_out("job" if isinstance(job, Mapping) else job)
     submission = Submission(address, f"raytab-{secrets.token_hex(8)}")
     manifest = {
         "id": submission.id,

@@ -28,7 +28,7 @@ TINY = {
     "attacks": ["dcr"],
     "quality": False,
 }
-RESULT_FILES = {"result.json", "report.html", "scores.parquet", "job.json"}
+RESULT_FILES = {"result.json", "report.html", "report.md", "scores.parquet", "job.json"}
 # The same path is another folder to each process, as a laptop's home is to a cluster.
 ONLY_HERE = "/proc/self/cwd"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
