@@ -44,7 +44,7 @@ def test_each_risk_is_over_budget_without_a_limit_or_not_measured():
 def test_the_worst_finding_decides_a_line_even_if_everyone_together_is_within_the_budget(fields, expected):
     leak = failed().findings[0]
     harmless = leak.model_copy(update={"estimate": 0.5, "low": 0.45, "high": 0.55})
-    assert outcomes(changed(findings=(harmless, leak.model_copy(update=fields))))["Membership"] == expected
+    assert outcomes(changed(risks={}, findings=(harmless, leak.model_copy(update=fields))))["Membership"] == expected
 
 
 def test_a_pass_owns_up_to_leaks_and_to_risks_that_it_does_not_cover():
