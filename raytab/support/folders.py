@@ -25,7 +25,7 @@ T = TypeVar("T")
 _FAILURES = (OSError, InputError, outages.OutageError)
 # How raytab's own JSON, HTML and Markdown are recognised.
 _SIGNATURES = (
-    re.compile(rb'\A\s*\{(?=.*"format":\s*\d)(?=.*"(worst_case|cells_reused)":)', re.DOTALL),
+    re.compile(rb'\A\s*\{(?=.*"format":\s*\d)(?=.*"(worst_case|cells_reused|near_copies)":)', re.DOTALL),
     re.compile(rb"<title>raytab: "),
     re.compile(rb"\A## raytab: "),
 )

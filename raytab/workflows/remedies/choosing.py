@@ -1,16 +1,17 @@
 """Choosing changes. Nothing here reads a score or a label of the people on whom they will be confirmed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from raytab.attacks.registry import BUILT_IN
+from raytab.attacks.registry import BUILT_IN, DEFAULT
 from raytab.attacks.suite import run_attacks
 from raytab.engine.lab import BaseLab
 from raytab.metrics.checks.copies import Compared, check_copies
-from raytab.metrics.verdict import Finding
+from raytab.metrics.quality.summary import target_column
+from raytab.metrics.verdict import AUC, Finding
 from raytab.support.errors import InputError
 from raytab.tables import Table
 from raytab.tables.changes import DROP, Change
@@ -21,8 +22,19 @@ from raytab.workflows.remedies.trials import Inputs, among
 from raytab.workflows.risks import assess_risks
 
 Changes = tuple[Change, ...]
-MOST_COLUMNS = 8  # and never more than half of them
+_MOST_COLUMNS = 8
+_AUC_NOISE = 0.02
 _QUICK_ATTACKS = ("subsets", "linkage", "identifiers", "dcr_diff")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the choosing people show about a changed release."""
+
+    changes: Changes
+    leaks: bool  # in a way that may break the budget
+    auc: float  # the worst case, or 0.5 if it is within chance
+    suspects: list[str]  # every column, the likeliest cause of a leak first
 
 
 @dataclass(frozen=True)
@@ -34,53 +46,51 @@ class Chooser:
     release: Table  # before any change
     lab: BaseLab
 
-    def choose(self) -> list[Changes]:
-        """Return columns to drop and then, if any can be kept in a coarser form, that gentler remedy.
+    def drops(self) -> Iterator[Trial]:
+        """Yield the fewest drops that leave these people no leak, and then ever more, in case a faint one is left.
 
-        The list is empty if these people show no leak, or one that no few columns account for.
+        Nothing is yielded if the leak outlasts the most columns that may go.
         """
-        drops = self._without_idle(self._drop_until_clear())
-        gentler = drops
-        for drop in drops:
-            others = [change for change in gentler if change != drop]
-            kept = next((way for way in coarsenings(self.release, drop.column) if self._clear([*others, way])), drop)
-            gentler = tuple(kept if change == drop else change for change in gentler)
-        return list(dict.fromkeys([drops, gentler])) if drops else []
+        trial = self._try(())
+        while trial and (trial.leaks or not trial.changes):
+            trial = self._drop_another(trial)
+        trial = trial and self._without_idle(trial)
+        while trial:
+            yield trial
+            trial = self._drop_another(trial)
 
-    def _drop_until_clear(self) -> Changes:
-        """Drop the likeliest cause of the leak, again and again. Return nothing if the leak outlasts that."""
-        drops: Changes = ()
-        suspects = self._suspects(drops)
-        while suspects and len(drops) < min(MOST_COLUMNS, len(self.release.schema.columns) // 2):
-            for name in suspects:
-                more = (*drops, Change(column=name, how=DROP))
-                if (left := self._suspects(more)) is not None:
-                    drops, suspects = more, left
+    def gentler(self, dropped: Trial) -> Changes:
+        """Keep each dropped column in its finest coarser form that leaks no more, if it has one."""
+        changes = dropped.changes
+        for drop in dropped.changes:
+            for way in coarsenings(self.release, drop.column):
+                trial = self._try(tuple(way if change == drop else change for change in changes))
+                if trial and not trial.leaks and trial.auc <= dropped.auc + _AUC_NOISE:
+                    changes = trial.changes
                     break
-            else:
-                break
-        return () if suspects else drops
+        return changes
 
-    def _without_idle(self, drops: Changes) -> Changes:
+    def _drop_another(self, trial: Trial) -> Trial | None:
+        if len(trial.changes) >= most_columns(self.release):
+            return None
+        more = (self._try((*trial.changes, Change(column=name, how=DROP))) for name in trial.suspects)
+        return next(filter(None, more), None)
+
+    def _without_idle(self, trial: Trial) -> Trial:
         """Take back each drop that the later ones made needless."""
-        for drop in drops[:-1]:
-            fewer = tuple(change for change in drops if change != drop)
-            if self._clear(fewer):
-                drops = fewer
-        return drops
+        for drop in trial.changes[:-1]:
+            fewer = self._try(tuple(change for change in trial.changes if change != drop))
+            if fewer and not fewer.leaks:
+                trial = fewer
+        return trial
 
-    def _clear(self, changes: Sequence[Change]) -> bool:
-        return self._suspects(changes) == []
-
-    def _suspects(self, changes: Sequence[Change]) -> list[str] | None:
-        """Return the columns that may still leak, likeliest first, or None if the job's options forbid the changes.
-
-        A job that names a column as its secret, for one, cannot do without it.
-        """
+    def _try(self, changes: Changes) -> Trial | None:
+        """Attack the changed release. Return None if the job forbids the changes, as for a column that is a secret."""
         try:
             whole = self.inputs.case(changes)
             case = among(whole, np.isin(whole.candidates.group, self.people))
             _ = case.risks
+            target_column(case.reference.schema, case.job.target_column)
         except InputError:
             return None
         leakage = _attack(case, self.lab)
@@ -89,21 +99,29 @@ class Chooser:
         findings = list(leakage.findings)
         if case.job.budget.max_risk is not None:
             findings += assess_risks(case, [release], leakage.unit, self.lab).findings
-        leaks = [finding for finding in findings if _may_break_the_budget(finding, case)]
+        too_high = [finding for finding in findings if _may_break_the_budget(finding, case)]
         people = np.concatenate([target.members.people, target.unseen.people])
         copies = check_copies([Compared(target.members.table, target.unseen.table, release, people)])
-        if not (leaks or leakage.doubts or copies.excess):
-            return []
 
-        groups = [subset.columns for subset in leakage.leaking_subsets] + [finding.columns for finding in leaks]
+        groups = [subset.columns for subset in leakage.leaking_subsets] + [finding.columns for finding in too_high]
         groups.append(tuple(release.schema.names))
-        return list(dict.fromkeys(name for group in groups for name in _most_detailed_first(group, release)))
+        aucs = [finding.estimate for finding in findings if finding.measure == AUC and finding.significant]
+        return Trial(
+            changes=changes,
+            leaks=bool(too_high or leakage.doubts or copies.excess),
+            auc=max(aucs, default=0.5),
+            suspects=list(dict.fromkeys(name for group in groups for name in _most_detailed_first(group, release))),
+        )
+
+
+def most_columns(release: Table) -> int:
+    """Return how many columns a remedy may change. With more gone, it would be another release."""
+    return min(_MOST_COLUMNS, len(release.schema.columns) // 2)
 
 
 def _attack(case: Case, lab: BaseLab) -> Leakage:
     """Run the few attacks that between them find most leaks, and the user's own."""
-    if case.job.attacks != ("default",):
-        case = replace(case, job=case.job.model_copy(update={"attacks": (*case.job.attacks, "default")}))
+    case = replace(case, job=case.job.model_copy(update={"attacks": (*case.job.attacks, DEFAULT)}))
     attacks = {
         name: attack
         for name, attack in case.selection.planned.items()

@@ -19,11 +19,14 @@ from raytab.workflows.remedies.advice import Remedy, Usefulness
 from raytab.workflows.remedies.trials import Inputs, among
 from raytab.workflows.risks import assess_risks
 
+LEAK_DOUBTS = {"exposure", "copies", "reused_identifiers", "skipped_attack"}
 
-def confirm(inputs: Inputs, changes: Sequence[Change], choosers: np.ndarray, lab: BaseLab) -> Remedy:
+
+def confirm(inputs: Inputs, changes: Sequence[Change], choosers: np.ndarray, lab: BaseLab) -> tuple[Remedy, bool]:
     """Audit the changed release, and judge it on the people whose codes are not among `choosers`.
 
-    It must pass on everyone too, since more people can show a leak that those alone do not.
+    It must pass on everyone too, since more people can show a leak that those alone do not. The second result
+    says whether any leak is left, as opposed to bounds that are merely wide.
     """
     case = inputs.case(changes)
     scored, failed = attack(case, lab)
@@ -33,12 +36,15 @@ def confirm(inputs: Inputs, changes: Sequence[Change], choosers: np.ndarray, lab
     if case.job.budget.max_risk is not None:
         findings += assess_risks(others.case, [lab.rows(case.targets[0].synthetic)], others.unit, lab).findings
     verdict, reasons = judge(findings, others.doubts, case.job.budget)
+    doubts = others.doubts
     if verdict == "pass":
         everyone = assess(case, lab, (scored, failed))
         if everyone.verdict != "pass":
             verdict, reasons = everyone.verdict, list(everyone.reasons)
+            findings, doubts = list(everyone.findings), list(everyone.doubts)
     worst = highest(others.attacks.values())
-    return Remedy(changes=tuple(changes), verdict=verdict, reasons=tuple(reasons), auc=worst.auc, auc_ci=worst.auc_ci)
+    remedy = Remedy(changes=tuple(changes), verdict=verdict, reasons=tuple(reasons), auc=worst.auc, auc_ci=worst.auc_ci)
+    return remedy, any(each.significant for each in findings) or any(each.code in LEAK_DOUBTS for each in doubts)
 
 
 def _of_rows(scored: Scored, rows: np.ndarray) -> Scored:

@@ -1,5 +1,6 @@
 """The search for what to change, after an audit has found a leak."""
 
+import itertools
 import os
 from pathlib import Path
 
@@ -9,15 +10,15 @@ from raytab.engine.lab import BaseLab, LocalLab
 from raytab.support.errors import InputError, RunError
 from raytab.workflows.case import Case
 from raytab.workflows.remedies.advice import Advice, Remedy
-from raytab.workflows.remedies.choosing import MOST_COLUMNS, Chooser
-from raytab.workflows.remedies.confirming import confirm, usefulness
+from raytab.workflows.remedies.choosing import Chooser, most_columns
+from raytab.workflows.remedies.confirming import LEAK_DOUBTS, confirm, usefulness
 from raytab.workflows.remedies.trials import Inputs, choosing_people
 from raytab.workflows.result import Result
 from raytab.workflows.settings import AuditJob
 
 _STAGE = "Remedies"
+_MOST_ATTEMPTS = 3
 _FEWEST_CHOOSING = 60  # members and non-members together; fewer show only the grossest leak
-_LEAK_DOUBTS = {"exposure", "copies", "reused_identifiers", "skipped_attack"}
 _OTHER_EVIDENCE = {"shadows", "weights", "encoding"}
 
 
@@ -47,7 +48,7 @@ def find_remedies(case: Case, result: Result, lab: BaseLab) -> Advice | None:
 def _shows_a_leak(result: Result) -> bool:
     if result.verdict != "inconclusive":
         return result.verdict == "fail"
-    return bool(result.leaking_columns) or any(doubt.code in _LEAK_DOUBTS for doubt in result.doubts)
+    return bool(result.leaking_columns) or any(doubt.code in LEAK_DOUBTS for doubt in result.doubts)
 
 
 def _obstacle(case: Case, result: Result, choosers: int) -> str | None:
@@ -61,7 +62,7 @@ def _obstacle(case: Case, result: Result, choosers: int) -> str | None:
 
 
 def _no_few_columns(case: Case) -> str:
-    most = min(MOST_COLUMNS, len(case.reference.schema.columns) // 2)
+    most = most_columns(case.reference)
     return (
         f"No change to {most} columns or fewer was found that removes the leak. It may lie in whole rows, or in too "
         "few people to trace. Train the generator again so that it follows its rows less closely: for fewer steps, "
@@ -70,19 +71,20 @@ def _no_few_columns(case: Case) -> str:
 
 
 def _search(case: Case, inputs: Inputs, choosers: np.ndarray, lab: BaseLab) -> list[Remedy]:
-    """Confirm the remedies from the largest change to the smallest, and stop at the first that does not pass.
+    """Return the first drops that are confirmed and their gentler form, or else the last drops that were tried.
 
-    In that fixed order, a false pass among them all is no likelier than in one audit.
+    The choosing people fix what is tried and in which order. The others only decide where that stops.
     """
-    passed: list[Remedy] = []
-    unconfirmed = []
-    for changes in Chooser(inputs, choosers, lab.rows(case.targets[0].synthetic), lab).choose():
-        remedy = confirm(inputs, changes, choosers, lab)
-        if remedy.verdict != "pass":
-            unconfirmed.append(remedy)
+    chooser = Chooser(inputs, choosers, lab.rows(case.targets[0].synthetic), lab)
+    remedies = []
+    for dropped in itertools.islice(chooser.drops(), _MOST_ATTEMPTS):
+        remedy, still_leaks = confirm(inputs, dropped.changes, choosers, lab)
+        remedies = [remedy]
+        if remedy.verdict == "pass" and (changes := chooser.gentler(dropped)) != dropped.changes:
+            gentler, _ = confirm(inputs, changes, choosers, lab)
+            remedies = [gentler, remedy] if gentler.verdict == "pass" else [remedy, gentler]
+        if remedy.verdict == "pass" or not still_leaks:  # dropping more cannot make up for too few people
             break
-        passed.insert(0, remedy)
-    remedies = passed + unconfirmed
     if not (remedies and case.job.quality):
         return remedies
     before = usefulness(inputs, ())

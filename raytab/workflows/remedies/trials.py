@@ -17,6 +17,7 @@ from raytab.workflows.case import Case
 from raytab.workflows.settings import AuditJob
 
 _CHOOSING_SHARE = 1 / 3  # the rest confirm, since a pass needs narrow bounds and a choice does not
+_MOST_CHOOSING = 2000  # members, and as many non-members
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def choosing_people(case: Case) -> np.ndarray:
     candidates = case.candidates
     rng = derive_rng(case.job.seed, "remedies")
     sides = [np.unique(candidates.group[side]) for side in (candidates.is_member, ~candidates.is_member)]
-    return np.concatenate([rng.permutation(side)[: round(_CHOOSING_SHARE * len(side))] for side in sides])
+    drawn = [rng.permutation(side)[: round(_CHOOSING_SHARE * len(side))] for side in sides]
+    return np.concatenate([people[:_MOST_CHOOSING] for people in drawn])
 
 
 def among(case: Case, rows: np.ndarray) -> Case:
