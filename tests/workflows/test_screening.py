@@ -63,7 +63,7 @@ def test_a_harmless_file_and_recipe_are_not_passed_and_cannot_be_verified(tmp_pa
     TRAIN.to_csv("train.csv", index=False)
     FRESH.to_csv("fresh.csv", index=False)
     Path("policy.yaml").write_text(json.dumps(QUICK | {"budget": {"max_auc": 0.75}}))
-    screen = "screen --train train.csv --synthetic fresh.csv --policy policy.yaml --out out".split()
+    screen = ["screen", "--train", "train.csv", "--synthetic", "fresh.csv", "--policy", "policy.yaml", "--out", "out"]
     assert status_of([*screen, "--generator", "independent"]) == 4
     shown = capsys.readouterr().out
     assert "160 of those rows: within budget" in shown and "the file has not passed" in shown
