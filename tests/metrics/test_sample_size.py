@@ -29,7 +29,7 @@ def findings_of(members, non_members, budget, rng, signal=0.0):
     return membership_findings(worst, members, non_members, "row", None)
 
 
-def pass_rate(members, non_members, budget, signal=0.0, trials=60):
+def pass_rate(members, non_members, budget, signal=0.0, trials=150):
     rng = np.random.default_rng(0)
     each = (findings_of(members, non_members, budget, rng, signal) for _ in range(trials))
     return np.mean([judge(findings, [], budget)[0] == "pass" for findings in each])
