@@ -34,7 +34,9 @@ def changes(comparison: Comparison) -> list[str]:
         figures = f"AUC {other.auc:.3f} against {first.auc:.3f}"
         if other.auc_ci[1] < first.auc_ci[0] or other.auc_ci[0] > first.auc_ci[1]:
             side = "less" if other.auc < first.auc else "more"
-            sentences.append(f"The attacks find {side} of membership in result {number} than in result 1 ({figures}).")
+            sentences.append(
+                f"Result {number} reveals {side} about membership than result 1, to these attacks ({figures})."
+            )
         else:
             sentences.append(f"Results {number} and 1 have overlapping bounds on membership ({figures}).")
     return sentences

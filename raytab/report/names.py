@@ -1,5 +1,7 @@
 """Plain names for attacks and tables."""
 
+import re
+
 _ATTACKS = {
     "dcr": "closest synthetic row",
     "dcr_ranks": "closest synthetic row, by rank",
@@ -34,6 +36,11 @@ _ROLES = {"train": "training"}
 def attack_title(name: str) -> str:
     """Return what a built-in attack looks at, in a few words. A user's own attack keeps its name."""
     return _ATTACKS.get(name, name)
+
+
+def with_attack_titles(text: str) -> str:
+    """Return `text` with a plain name in each phrase such as "the attack dcr"."""
+    return re.sub(rf"(?<=the attack )({'|'.join(_ATTACKS)})\b", lambda found: f"“{_ATTACKS[found[0]]}”", text)
 
 
 def role_title(role: str) -> str:

@@ -1,16 +1,18 @@
 """What the report's first page says to the person who signs it.
 
-Each part has a fixed number of letters, so that the page fits one sheet of A4 whatever the names are. Whatever is
-cut here is whole in the evidence.
+Each part has a fixed number of letters, so that the page fits one sheet of A4 whatever the names are. The evidence has
+what is cut here.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from raytab.attacks.registry import NOT_ASKED_FOR
-from raytab.report.names import role_title
+from raytab.metrics.risks.focus import CONFIDENT
+from raytab.report.names import role_title, with_attack_titles
 from raytab.report.risk_lines import RiskLine, risk_lines
-from raytab.report.text import clip, fit, name_some
+from raytab.report.text import clip, fit, name_some, width
 from raytab.report.wording import headline
 from raytab.tables.io.digests import InputTable
 from raytab.workflows.result import Result
@@ -18,6 +20,7 @@ from raytab.workflows.result import Result
 _LINE = 115  # average letters in a printed line
 _MOST_RELEASES = 2
 _MOST_RISKS = 6
+_ROOMY_LINES = 35  # that fit the page in its usual type
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,25 @@ class OfficerPage:
     scale: str  # how to read the risks, and whose choice the budget is
     sections: dict[str, str]  # a paragraph for each heading
 
+    @property
+    def is_full(self) -> bool:
+        """Whether the page needs smaller type to fit its sheet."""
+        paragraphs = [self.headline * 2, self.decision, self.scale, *self.sections.values()]  # a headline is larger
+        lines = sum(math.ceil(width(text) / _LINE) for text in paragraphs)
+        return lines + 2 * len(self.files) + 2 * len(self.risks) > _ROOMY_LINES
+
 
 def officer_page(result: Result) -> OfficerPage:
     """Put a result in plain words."""
     lines = risk_lines(result)
     sections = {
-        "Who is at risk, and through which columns": fit(_at_risk(result, lines), 4.5 * _LINE),
+        "Who is at risk, and through which columns": fit(_at_risk(result, lines), 5.5 * _LINE),
         "What to do next": fit(_next_steps(result), 3.5 * _LINE),
         "What this audit could have seen": fit(_could_have_seen(result), 3.5 * _LINE),
         "What was not tested": " ".join(_not_tested(result)),
     }
     return OfficerPage(
-        headline=clip(headline(result), 100),
+        headline=clip(with_attack_titles(headline(result, name_attacks=False)), 100),
         decision=_decision(result, lines),
         files=_files(result),
         risks=lines[:_MOST_RISKS],
@@ -79,10 +89,10 @@ def _decision(result: Result, lines: Sequence[RiskLine]) -> str:
         sentences.append("A leak was found all the same: see the table of risks.")
     if result.verdict and any(line.limit == "none" for line in lines):
         sentences.append("The verdict does not cover the risks that have no limit.")
-    titles = list(dict.fromkeys(doubt.title for doubt in result.doubts))
+    titles = list(dict.fromkeys(with_attack_titles(doubt.title) for doubt in result.doubts))
     if titles:
         more = f"; and {len(titles) - 2} more" if len(titles) > 2 else ""
-        sentences.append(f"No pass is possible while {'; '.join(clip(title, 70) for title in titles[:2])}{more}.")
+        sentences.append(f"No pass is possible while {'; '.join(clip(title, 100) for title in titles[:2])}{more}.")
     return " ".join(sentences)
 
 
@@ -110,9 +120,7 @@ def _file_line(table: InputTable) -> FileLine:
 
 
 def _scale(result: Result, unlisted: Sequence[RiskLine]) -> str:
-    sentences = [
-        "Membership runs from 0.5 (guessing) to 1, and the others from 0 to 1. The small figures are 95% bounds."
-    ]
+    sentences = ["Membership runs from 0.5 (guessing) to 1, and the others from 0 to 1. Ranges are 95% bounds."]
     if unlisted:
         over = sum(line.verdict == "fail" for line in unlisted)
         sentences.append(f"The evidence has {len(unlisted)} more risks, {over} of them over budget.")
@@ -120,8 +128,9 @@ def _scale(result: Result, unlisted: Sequence[RiskLine]) -> str:
     if floored and result.budget.max_risk is not None:
         sentences.append(f"The bound is more lenient for columns that are easy to guess anyway ({len(floored):,}).")
     if result.budget.is_set:
-        source = f"the policy {clip(result.policy.name, 40)}" if result.policy else "whoever ran the audit"
-        sentences.append(f"The budget comes from {source}{_tightened(result)}; it is not a legal threshold.")
+        source = f"the policy file {clip(result.policy.name, 40)}" if result.policy else "whoever ran the audit"
+        source += _tightened(result)
+        sentences.append(f"The limits are the budget: they come from {source}, and are no legal threshold.")
     return " ".join(sentences)
 
 
@@ -141,13 +150,14 @@ def _at_risk(result: Result, lines: Sequence[RiskLine]) -> list[str]:
         sentences.append(f"Training rows that stand out from almost all other real {_units(result)}: {count:,}.")
     if result.leaking_columns:
         sentences.append(f"Membership shows through {name_some(result.leaking_columns, 80)}.")
-    through = list(dict.fromkeys(name for risk in result.risks.values() for name in risk.columns))
+    through = list(dict.fromkeys(name for finding in result.findings for name in finding.columns))
     if through:
-        sentences.append(f"The other risks show through {name_some(through, 70)}.")
-    groups = list(dict.fromkeys(each.subgroup for each in result.findings if each.subgroup and each.significant))
+        sentences.append(f"The other risks show most clearly through {name_some(through, 70)}.")
+    leaking = [finding.subgroup for finding in result.findings if finding.subgroup and finding.significant]
+    groups = [group for group in dict.fromkeys(leaking) if group != CONFIDENT]
     if groups:
-        more = f", and {len(groups) - 1} more" if len(groups) > 1 else ""
-        sentences.append(f"A leak shows in these groups: {clip(groups[0], 70)}{more}.")
+        more = f", and in {len(groups) - 1} more of the groups" if len(groups) > 1 else ""
+        sentences.append(f"A leak shows among {clip(groups[0], 70)}{more}.")
     if not sentences and any(line.leaks for line in lines):
         sentences.append("The attacks did better than chance overall, but no person or column could be named.")
     elif not sentences and result.doubts:
@@ -160,8 +170,9 @@ def _at_risk(result: Result, lines: Sequence[RiskLine]) -> list[str]:
         size, first = result.population.size, result.population.accusations[0]
         low, high = first.precision_ci
         sentences.append(
-            f"Among {size:,} people, an attacker who wrongly accuses {100 * first.fpr:g}% of outsiders is right in "
-            f"{low:.1%} to {high:.1%} of accusations; a guess is right in {result.population.members / size:.1%}."
+            f"Among {size:,} people, an attacker who wrongly accuses {100 * first.fpr:g}% of outsiders finds about "
+            f"{first.members_found:,} members, and is right in {first.precision:.1%} of accusations ({low:.1%} to "
+            f"{high:.1%}), against {result.population.members / size:.1%} for a guess."
         )
     return sentences
 
@@ -173,7 +184,10 @@ def _next_steps(result: Result) -> list[str]:
             tried = "That passed on people who had no part in choosing it. The changed file needs its own audit."
         else:
             tried = "That was the best change found, but it was not shown to pass."
-        return [f"{clip(remedy.description, 1.7 * _LINE).rstrip('.')}.", tried, *filter(None, [remedy.cost])]
+        change = remedy.description
+        if width(change) > 1.7 * _LINE:  # half an instruction would mislead
+            change = f"Make the changes that the evidence lists first ({len(remedy.changes)})"
+        return [f"{change}.", tried, *filter(None, [remedy.cost])]
     if result.advice and result.advice.obstacle:
         return [result.advice.obstacle]
     return result.outlook.sentences if result.outlook else []

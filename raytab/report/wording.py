@@ -11,10 +11,10 @@ from raytab.workflows.study.result import StudyResult
 _MOST_NAMED = 3
 
 
-def headline(result: Result) -> str:
+def headline(result: Result, name_attacks: bool = True) -> str:
     """Return the result in one line: the verdict with what it covers, or else what was found."""
     if result.verdict == "pass":
-        return f"Pass: within the budget against {_coverage(result)}"
+        return f"Pass: within the budget against {_coverage(result, name_attacks)}"
     if result.verdict == "fail":
         return "Fail: this release reveals more than the budget allows"
     if result.verdict == "inconclusive":
@@ -32,7 +32,7 @@ def headline(result: Result) -> str:
         return "Incomplete: a risk could not be measured"
     if doubts:
         return f"In doubt: {doubts}"
-    limited = f" by {_coverage(result)}" if NOT_ASKED_FOR in result.not_run.values() else ""
+    limited = f" by {_coverage(result, name_attacks)}" if NOT_ASKED_FOR in result.not_run.values() else ""
     return f"No leakage was detected{limited}, which does not prove that there is none"
 
 
@@ -45,11 +45,11 @@ def _shows_leakage(result: Result) -> bool:
     )
 
 
-def _coverage(result: Result) -> str:
+def _coverage(result: Result, name_attacks: bool) -> str:
     count = len(result.attacks)
     skipped = list(result.not_run.values()).count(NOT_ASKED_FOR)
     if skipped:
-        names = f" ({', '.join(result.attacks)})" if count <= _MOST_NAMED else ""
+        names = f" ({', '.join(result.attacks)})" if name_attacks and count <= _MOST_NAMED else ""
         return f"only {count} of {count + skipped} attacks{names}"
     access = " and ".join(sorted({attack.threat_model for attack in result.attacks.values()}))
     return f"{count} {access} attacks"

@@ -102,15 +102,15 @@ def _differences(results: Sequence[Result]) -> list[str]:
 
     checks = {
         "are not known to share their real tables, so a difference may come from those": _other_real_tables,
-        "had other budgets, so their verdicts mean other things": differ(lambda result: result.budget),
-        "ran other attacks, and more attacks tend to find more": differ(lambda result: set(result.attacks)),
-        "count other units: people in one, and rows in the other": differ(lambda result: result.unit),
-        "looked for other secrets or links, so their risks are not alike": differ(
+        "had different budgets, so their verdicts are not alike": differ(lambda result: result.budget),
+        "ran different attacks, and more attacks tend to find more": differ(lambda result: set(result.attacks)),
+        "count different units: people in one, and rows in the other": differ(lambda result: result.unit),
+        "looked for different secrets or links, so their risks are not alike": differ(
             lambda result: [result.job["job"].get(key) or [] for key in ("secret", "known", "link")]
         ),
-        "have other columns, or coarser ones. Quality is measured on what a release keeps, so it does not show "
+        "have different columns, or coarser ones. Quality is measured on what a release keeps, so it does not show "
         "what was dropped or coarsened": differ(lambda result: (set(_released_columns(result)), result.forms)),
-        "predict other columns in the downstream AUC": _other_target,
+        "predict different columns in the downstream AUC": _other_target,
     }
     warnings = []
     for problem, check in checks.items():

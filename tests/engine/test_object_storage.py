@@ -1,5 +1,6 @@
 """Data, store and outputs in object storage, through outages and under a role with few permissions."""
 
+import hashlib
 import math
 import pickle
 import secrets
@@ -19,7 +20,7 @@ from raytab.generators import State
 from raytab.support.folders import Folder
 from raytab.support.storage import outages
 from raytab.tables import TableOptions
-from raytab.tables.io.files import read_frame
+from raytab.tables.io.files import read_frame, read_with_digests
 from tests.engine import servers
 from tests.heads import free_port
 from tests.samples import OVERFITTED, patients
@@ -271,6 +272,13 @@ def test_globs_and_folders_find_their_files_though_no_object_marks_a_folder(serv
     rows = {"site=a/1.csv": 2, "*/*.csv": 4, "**/*.csv": 4, "site=[b]/*": 2, "parquet": 4, "parquet/**": 4}
     assert {pattern: len(read(folder / pattern)) for pattern in rows} == rows
     assert list(read(folder / "parquet/*/*.parquet")["site"]) == list("aabb")
+
+
+@pytest.mark.parametrize(("pattern", "name"), [("*/*.csv", "site=a/1.csv"), ("parquet", "parquet/site=a/1.parquet")])
+def test_a_remote_files_digest_is_of_its_stored_bytes(s3, pattern, name):
+    folder = two_sites(s3)
+    _, digests = read_with_digests(str(folder / pattern), "table", TableOptions())
+    assert [digest.sha256 for digest in digests] == [hashlib.sha256(folder.read(name)).hexdigest()] * 2
 
 
 def test_a_request_to_gcs_waits_out_an_outage(running):

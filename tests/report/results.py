@@ -12,7 +12,7 @@ from raytab.metrics.verdict import Budget
 from raytab.tables.changes import Change
 from raytab.workflows.audit.sensitivity import PlantedLeak
 from raytab.workflows.policy import Policy
-from raytab.workflows.remedies.advice import Advice, Remedy
+from raytab.workflows.remedies.advice import Advice, Remedy, Usefulness
 from tests.samples import patients
 
 HOSTILE = "<img src=x onerror=alert(1)>|`a`*b*_c_[d](e)![f](g)&amp;$x$~~h~~\\ {{7*7}} -->\"'"
@@ -47,12 +47,16 @@ def crowded(name):
     risk = result.risks["singling_out"].model_copy(update={"columns": names, "floored": names})
     risks = dict.fromkeys(["singling_out", "linkability", "inference", *names[:3]], risk)
     findings = [each.model_copy(update={"subgroup": name}) for each in result.findings if each.risk == "membership"]
-    findings += [result.findings[-1].model_copy(update={"risk": each, "subgroup": each}) for each in risks]
-    changes = tuple(Change(column=each, how="drop") for each in names[:9])
-    remedy = Remedy(changes=changes, verdict="pass", reasons=(), auc=0.5, auc_ci=(0.4, 0.6))
+    findings += [
+        result.findings[-1].model_copy(update={"risk": each, "subgroup": each, "columns": names}) for each in risks
+    ]
+    changes = (Change(column=name[:80], how="drop"),)
+    quality = dict.fromkeys(["before", "after"], Usefulness(shape=1, pair_trends=1, downstream_auc=1))
+    remedy = Remedy(changes=changes, verdict="pass", reasons=(), auc=0.5, auc_ci=(0.4, 0.6), **quality)
     kinds = ("near_copies", "one_column", "few_columns", "difference")
     job = result.job["job"] | {"secret": names, "data": {"ignore": names}}
     return changed(
+        verdict="pass",  # which has the most to say about leaks and risks with no limit
         budget=Budget(max_tpr=(0.2, 0.1), max_risk=0.1),
         policy=Policy(name=name, settings={"budget": {"max_risk": 0.2}}),
         inputs=tuple(train.model_copy(update={"role": role, "name": name, "files": (file,)}) for role in roles),

@@ -6,6 +6,7 @@ import pytest
 
 import raytab
 from raytab.attacks.registry import BUILT_IN
+from raytab.metrics.doubts import failed_attack_doubts
 from raytab.metrics.verdict import Budget
 from raytab.report import write_report
 from raytab.report.names import attack_title
@@ -21,6 +22,11 @@ def outcomes(result):
 def test_every_attack_has_a_plain_name_of_its_own():
     titles = {attack_title(name) for name in BUILT_IN}
     assert len(titles) == len(BUILT_IN) and not any("_" in title or title in BUILT_IN for title in titles)
+
+
+def test_the_first_page_has_no_attacks_code():
+    page = officer_page(changed(verdict="pass", doubts=failed_attack_doubts({"gen_lra_k200": "why"})))
+    assert "“influence on 200 nearby rows” failed" in page.decision and "dcr" not in page.headline
 
 
 def test_each_risk_is_over_budget_without_a_limit_or_not_measured():
@@ -74,16 +80,16 @@ def test_a_comparison_claims_a_difference_only_if_the_bounds_are_apart(tmp_path)
 
     comparison = raytab.compare([with_auc(0.7, 0.8), with_auc(0.5, 0.6), with_auc(0.6, 0.71)], out=tmp_path)
     page = (tmp_path / "compare.md").read_text(encoding="utf-8")
-    assert "less of membership in result 2" in page and "Results 3 and 1 have overlapping bounds" in page
+    assert "Result 2 reveals less" in page and "Results 3 and 1 have overlapping bounds" in page
     assert comparison.warnings == ()
 
 
 @pytest.mark.parametrize(
     ("fields", "warning"),
     [
-        ({"budget": Budget(max_auc=0.9)}, "other budgets"),
-        ({"attacks": {}}, "other attacks"),
-        ({"unit": "person"}, "other units"),
+        ({"budget": Budget(max_auc=0.9)}, "different budgets"),
+        ({"attacks": {}}, "different attacks"),
+        ({"unit": "person"}, "different units"),
         ({"forms": {"age": "absent"}}, "what was dropped"),
     ],
 )
