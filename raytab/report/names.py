@@ -1,4 +1,4 @@
-"""Plain names for attacks and tables."""
+"""Plain names for attacks, risks and tables."""
 
 import re
 
@@ -30,6 +30,7 @@ _ATTACKS = {
     "stacked_white_box": "all signs in the release and the model",
     "ensemble": "ensemble of distances and shadows",
 }
+RISKS = {"singling_out": "Singling out", "linkability": "Linkability", "inference": "Inference"}
 _ROLES = {"train": "training"}
 
 
@@ -41,6 +42,11 @@ def attack_title(name: str) -> str:
 def with_attack_titles(text: str) -> str:
     """Return `text` with a plain name in each phrase such as "the attack dcr"."""
     return re.sub(rf"(?<=the attack )({'|'.join(_ATTACKS)})\b", lambda found: f"“{_ATTACKS[found[0]]}”", text)
+
+
+def risk_heading(name: str) -> str:
+    """Return the heading for a built-in risk. A user's own risk keeps its name."""
+    return RISKS.get(name, name)
 
 
 def role_title(role: str) -> str:

@@ -126,7 +126,7 @@ def _scale(result: Result, unlisted: Sequence[RiskLine]) -> str:
         sentences.append(f"The evidence has {len(unlisted)} more risks, {over} of them over budget.")
     floored = {name for risk in result.risks.values() for name in risk.floored}
     if floored and result.budget.max_risk is not None:
-        sentences.append(f"The bound is more lenient for columns that are easy to guess anyway ({len(floored):,}).")
+        sentences.append(f"They are more lenient for {len(floored):,} of the columns, which are easy to guess anyway.")
     if result.budget.is_set:
         source = f"the policy file {clip(result.policy.name, 40)}" if result.policy else "whoever ran the audit"
         source += _tightened(result)
@@ -146,13 +146,15 @@ def _at_risk(result: Result, lines: Sequence[RiskLine]) -> list[str]:
         apart = ", apart from one column" if result.copies.except_column else ""
         sentences.append(f"Training rows that appear in the release{apart}: {result.copies.train_rows:,}.")
     if result.exposure and result.exposure.detected:
-        count = len(result.exposure.rows)
-        sentences.append(f"Training rows that stand out from almost all other real {_units(result)}: {count:,}.")
+        sentences.append(f"Training rows that one attack or another picks out: {len(result.exposure.rows):,}.")
     if result.leaking_columns:
         sentences.append(f"Membership shows through {name_some(result.leaking_columns, 80)}.")
     through = list(dict.fromkeys(name for finding in result.findings for name in finding.columns))
     if through:
         sentences.append(f"The other risks show most clearly through {name_some(through, 70)}.")
+    given_away = {row for risk in result.risks.values() for row in risk.rows}
+    if given_away:
+        sentences.append(f"Training rows that those risks give away: {len(given_away):,}.")
     leaking = [finding.subgroup for finding in result.findings if finding.subgroup and finding.significant]
     groups = [group for group in dict.fromkeys(leaking) if group != CONFIDENT]
     if groups:

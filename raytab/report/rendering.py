@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from raytab.metrics.verdict import quote_columns, risk_title
-from raytab.report.names import attack_title, role_title, with_attack_titles
+from raytab.report.names import attack_title, risk_heading, role_title, with_attack_titles
 from raytab.report.text import markdown, visible
 
 _FILTERS = {
@@ -16,6 +16,7 @@ _FILTERS = {
     "percent": lambda share: f"{100 * float(share):.3g}%",
     "count": "{:,}".format,
     "risk_title": risk_title,
+    "risk_heading": risk_heading,
     "attack_title": attack_title,
     "with_attack_titles": with_attack_titles,
     "role_title": role_title,

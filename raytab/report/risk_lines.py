@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from raytab.metrics.doubts import SIGNIFICANCE
 from raytab.metrics.verdict import AUC, RISK, Budget, Finding, judge, tpr_measure
+from raytab.report.names import risk_heading
 from raytab.report.text import clip
 from raytab.workflows.result import Result
 
@@ -63,7 +64,7 @@ def _membership(result: Result, measure: str) -> RiskLine:
 
 
 def _other_risk(result: Result, name: str) -> RiskLine:
-    title = name.replace("_", " ").capitalize() if name in _QUESTIONS else clip(name, _TITLE_WIDTH)
+    title = clip(risk_heading(name), _TITLE_WIDTH)
     question = _QUESTIONS.get(name, "")
     budget = Budget(max_risk=result.budget.max_risk)
     if name not in result.risks:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from raytab.metrics.doubts import SIGNIFICANCE
 from raytab.metrics.quality.heuristics import looks_safe
 from raytab.report.figures import COLOURS, image
+from raytab.report.names import RISKS
 from raytab.report.rendering import render
 from raytab.report.text import clip, visible
 from raytab.report.wording import study_headline
@@ -18,13 +19,12 @@ from raytab.workflows.study.effects import mean_interval, missed_by_dcr, outcome
 from raytab.workflows.study.result import StudyResult
 from raytab.workflows.study.table import WORST, WORST_BY_ACCESS
 
-_RISK_NAMES = {"singling_out": "Singling out", "linkability": "Linkability", "inference": "Inference"}
 _OUTCOME_NAMES = {
     "auc": "Worst-case AUC",
     "black_box_auc": "Black-box AUC",
     "white_box_tpr": "White-box TPR at 10%",
     "black_box_tpr": "Black-box TPR at 10%",
-    **_RISK_NAMES,
+    **RISKS,
     "dcr": "DCR",
     "shape": "Column shapes",
 }
@@ -63,7 +63,7 @@ def write_study_report(result: StudyResult, folder: Folder) -> None:
         result=result,
         headline=study_headline(result),
         names=_OUTCOME_NAMES,
-        risks={name: title for name, title in _RISK_NAMES.items() if name in measured},
+        risks={name: title for name, title in RISKS.items() if name in measured},
         settings=settings,
         tried=measured.to_dict("records") if result.choice else [],
         interactions=result.effects[result.effects["interaction"]].to_dict("records"),
