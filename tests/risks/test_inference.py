@@ -8,12 +8,13 @@ from scipy import sparse
 from raytab import InputError
 from raytab.attacks.model_free.subsets.matching import Subset
 from raytab.attacks.model_free.subsets.views import Stack, View
-from raytab.risks.inference.lookups import commonest_match, nearest_rows
+from raytab.risks.inference.lookups import commonest_match, nearest_ranks, nearest_rows
 from raytab.risks.inference.reconstruction import reconstruct, solve
 from raytab.risks.inference.risk import Inference
 from raytab.risks.inference.trees import boosted_trees
 from raytab.tables import Table
-from tests.risks.cases import FRESH, HOLDOUT, REFERENCE, TRAIN, case_of, evidence_of, risks_of, shuffled
+from raytab.workflows.settings import AuditJob
+from tests.risks.cases import FRESH, TRAIN, case_of, evidence_of, risks_of, shuffled
 from tests.samples import patients
 
 
@@ -33,7 +34,7 @@ def test_every_attacker_does_better_on_the_members_of_a_copy_and_not_of_fresh_ro
         evidence, is_member = evidence_of(release, train, holdout, reference)
         attempts = Inference(secret="diagnosis").attempts(evidence)
         gains = {own.attacker: own.success[is_member].mean() - own.success[~is_member].mean() for own in attempts}
-        assert gains.keys() == {"nearest_rows", "boosted_trees", "reconstruction", "equal_rows", "subsets"}
+        assert " ".join(gains) == "nearest_rows nearest_ranks boosted_trees reconstruction equal_rows subsets"
         assert all(lowest < gain <= highest for gain in gains.values()), gains
 
 
@@ -73,7 +74,7 @@ def test_two_columns_that_are_kept_together_are_found_by_the_subset_search():
 def test_only_the_known_columns_are_used():
     release = FRESH.assign(weight=TRAIN["weight"], admitted=TRAIN["admitted"])
     assert inference(release, secret="weight", known="age,ward").columns == ()
-    found = inference(release, known=["admitted"])
+    found = inference(release, known=["ADMITTED"])
     assert found.columns == ("weight",) and found.known == ("admitted",) and len(found.by_columns) == 5
 
 
@@ -83,7 +84,7 @@ def test_a_number_is_right_within_the_tolerance():
     assert inference(release, secret="weight", risk_settings={"inference": {"tolerance": 0.001}}).risk < 0.1
 
 
-@pytest.mark.parametrize("attacker", [nearest_rows, boosted_trees, reconstruct])
+@pytest.mark.parametrize("attacker", [nearest_rows, nearest_ranks, boosted_trees, reconstruct])
 def test_no_guess_depends_on_the_persons_own_secret(attacker):
     evidence, _ = evidence_of(TRAIN)
     questions = {secret: [j for j in range(6) if j != secret] for secret in range(6)}
@@ -115,6 +116,12 @@ def test_reconstruction_recovers_secrets_from_exact_counts():
     assert np.array_equal(solve(cells, cells, secrets, np.ones((600, 2), dtype=bool)).round(), secrets)
 
 
+@pytest.fixture(scope="module")
+def small_case():
+    tables = (patients(12, n).assign(site="A", id=range(12 * n, 12 * n + 12), note=1.5) for n in range(4))
+    return case_of(*tables, data={"types": {"id": "id"}, "ignore": ["note"]})
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -122,10 +129,10 @@ def test_reconstruction_recovers_secrets_from_exact_counts():
         ({"known": "age, height"}, "known: unknown column 'height'"),
         ({"secret": "site"}, "'site' is constant"),
         ({"secret": "age", "known": ["ward", "age"]}, "'age' is also among the known"),
-        ({"secret": "id", "data": {"types": {"id": "id"}}}, "'id' was left out as IDs"),
-        ({"secret": "age", "data": {"ignore": ["age"]}}, "'age'"),
+        ({"secret": "id"}, "'id' was left out as IDs"),
+        ({"secret": "note"}, "'note'.* ignored"),
         ({"known": "site"}, "'site' has the same value for everyone"),
-        ({"known": [*TRAIN, "id"], "data": {"types": {"id": "integer"}}}, "none is left"),
+        ({"known": list(TRAIN)}, "none is left"),
         ({"secret": "age", "risks": "linkability"}, "secret is for the risk inference"),
         ({"link": ["age,ward", "ward"]}, "'ward' is in both sets"),
         ({"link": ["site"]}, "'site' has the same value for everyone"),
@@ -136,10 +143,6 @@ def test_reconstruction_recovers_secrets_from_exact_counts():
         ({"risk_settings": {"linkability": {"lineup": 1}}}, "risk_settings.linkability.lineup"),
     ],
 )
-def test_settings_that_cannot_work_are_refused_by_name_before_any_training(settings, message):
-    tables = (
-        frame[:12].assign(site="A", id=range(12 * n, 12 * n + 12))
-        for n, frame in enumerate([FRESH, TRAIN, HOLDOUT, REFERENCE])
-    )
+def test_settings_that_cannot_work_are_refused_by_name_before_any_training(small_case, settings, message):
     with pytest.raises(InputError, match=message):
-        _ = case_of(*tables, **settings).plan
+        _ = replace(small_case, job=AuditJob.parse(settings)).plan
