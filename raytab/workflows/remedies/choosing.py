@@ -11,19 +11,20 @@ from raytab.attacks.suite import run_attacks
 from raytab.engine.lab import BaseLab
 from raytab.metrics.checks.copies import Compared, check_copies
 from raytab.metrics.quality.summary import target_column
-from raytab.metrics.verdict import AUC, Finding
+from raytab.metrics.verdict import Finding
 from raytab.support.errors import InputError
 from raytab.tables import Table
 from raytab.tables.changes import DROP, Change
 from raytab.workflows.case import Case
 from raytab.workflows.leakage import Leakage
 from raytab.workflows.remedies.coarsenings import coarsenings
-from raytab.workflows.remedies.trials import Inputs, among
+from raytab.workflows.remedies.trials import Inputs, among, without_columns
 from raytab.workflows.risks import assess_risks
 
 Changes = tuple[Change, ...]
 _MOST_COLUMNS = 8
 _AUC_NOISE = 0.02
+_HINT_P_VALUE = 0.5
 _QUICK_ATTACKS = ("subsets", "linkage", "identifiers", "dcr_diff")
 
 
@@ -33,8 +34,14 @@ class Trial:
 
     changes: Changes
     leaks: bool  # in a way that may break the budget
-    auc: float  # the worst case, or 0.5 if it is within chance
+    auc: float  # the worst case
+    exposure_p_value: float
     suspects: list[str]  # every column, the likeliest cause of a leak first
+
+    def is_as_safe_as(self, other: "Trial") -> bool:
+        """Say whether this shows no more of a leak than `other`. Even a hint counts, since more people may prove it."""
+        hints_at_exposure = self.exposure_p_value < min(_HINT_P_VALUE, other.exposure_p_value)
+        return not (self.leaks or hints_at_exposure or self.auc > max(other.auc, 0.5) + _AUC_NOISE)
 
 
 @dataclass(frozen=True)
@@ -43,8 +50,13 @@ class Chooser:
 
     inputs: Inputs
     people: np.ndarray  # their codes
-    release: Table  # before any change
+    audit: Case  # of the release before any change
     lab: BaseLab
+
+    @property
+    def release(self) -> Table:
+        """The synthetic rows before any change."""
+        return self.lab.rows(self.audit.targets[0].synthetic)
 
     def drops(self) -> Iterator[Trial]:
         """Yield the fewest drops that leave these people no leak, and then ever more, in case a faint one is left.
@@ -64,10 +76,10 @@ class Chooser:
         changes = dropped.changes
         for drop in dropped.changes:
             for way in coarsenings(self.release, drop.column):
-                trial = self._try(tuple(way if change == drop else change for change in changes))
-                if trial and not trial.leaks and trial.auc <= dropped.auc + _AUC_NOISE:
-                    changes = trial.changes
+                trial = self._try(tuple(way if change.column == way.column else change for change in changes))
+                if not (trial and trial.is_as_safe_as(dropped)):
                     break
+                changes = trial.changes
         return changes
 
     def _drop_another(self, trial: Trial) -> Trial | None:
@@ -87,8 +99,7 @@ class Chooser:
     def _try(self, changes: Changes) -> Trial | None:
         """Attack the changed release. Return None if the job forbids the changes, as for a column that is a secret."""
         try:
-            whole = self.inputs.case(changes)
-            case = among(whole, np.isin(whole.candidates.group, self.people))
+            case = self._case(changes)
             _ = case.risks
             target_column(case.reference.schema, case.job.target_column)
         except InputError:
@@ -105,13 +116,22 @@ class Chooser:
 
         groups = [subset.columns for subset in leakage.leaking_subsets] + [finding.columns for finding in too_high]
         groups.append(tuple(release.schema.names))
-        aucs = [finding.estimate for finding in findings if finding.measure == AUC and finding.significant]
         return Trial(
             changes=changes,
             leaks=bool(too_high or leakage.doubts or copies.excess),
-            auc=max(aucs, default=0.5),
+            auc=max(success.auc for success in leakage.attacks.values()),
+            exposure_p_value=leakage.exposure.p_value,
             suspects=list(dict.fromkeys(name for group in groups for name in _most_detailed_first(group, release))),
         )
+
+    def _case(self, changes: Changes) -> Case:
+        """Return the choosing people's audit of the changed release. Drops alone need no new reading of the tables."""
+        dropped = [change.column for change in changes if change.how == DROP]
+        if len(dropped) == len(changes) and set(dropped) < set(self.release.schema.names):
+            whole = without_columns(replace(self.audit, job=self.inputs.job, shadows=[]), dropped)
+        else:
+            whole = self.inputs.case(changes)
+        return among(whole, np.isin(whole.candidates.group, self.people))
 
 
 def most_columns(release: Table) -> int:

@@ -12,14 +12,13 @@ from raytab.workflows.case import Case
 from raytab.workflows.remedies.advice import Advice, Remedy
 from raytab.workflows.remedies.choosing import Chooser, most_columns
 from raytab.workflows.remedies.confirming import LEAK_DOUBTS, confirm, usefulness
-from raytab.workflows.remedies.trials import Inputs, choosing_people
+from raytab.workflows.remedies.trials import BEYOND_FILES, Inputs, choosing_people
 from raytab.workflows.result import Result
 from raytab.workflows.settings import AuditJob
 
 _STAGE = "Remedies"
 _MOST_ATTEMPTS = 3
 _FEWEST_CHOOSING = 60  # members and non-members together; fewer show only the grossest leak
-_OTHER_EVIDENCE = {"shadows", "weights", "encoding"}
 
 
 def find_remedies(case: Case, result: Result, lab: BaseLab) -> Advice | None:
@@ -40,7 +39,7 @@ def find_remedies(case: Case, result: Result, lab: BaseLab) -> Advice | None:
         remedies = []
         obstacle = f"The search for a remedy failed: {error}"
     lab.progress(_STAGE, 1, 1)
-    if any(_OTHER_EVIDENCE & set(attack.uses) for attack in result.attacks.values()):
+    if any(BEYOND_FILES & set(attack.uses) for attack in result.attacks.values()):
         remedies = list(map(_without_other_evidence, remedies))
     return Advice(remedies=tuple(remedies), obstacle=obstacle, **sizes)
 
@@ -75,7 +74,7 @@ def _search(case: Case, inputs: Inputs, choosers: np.ndarray, lab: BaseLab) -> l
 
     The choosing people fix what is tried and in which order. The others only decide where that stops.
     """
-    chooser = Chooser(inputs, choosers, lab.rows(case.targets[0].synthetic), lab)
+    chooser = Chooser(inputs, choosers, case, lab)
     remedies = []
     for dropped in itertools.islice(chooser.drops(), _MOST_ATTEMPTS):
         remedy, still_leaks = confirm(inputs, dropped.changes, choosers, lab)

@@ -13,7 +13,7 @@ from raytab.workflows.audit.prepare import audit_sources
 from raytab.workflows.remedies import choosing, search
 from raytab.workflows.remedies.advice import Remedy
 from raytab.workflows.remedies.confirming import confirm, usefulness
-from raytab.workflows.remedies.trials import Inputs, choosing_people
+from raytab.workflows.remedies.trials import Inputs, choosing_people, without_columns
 from raytab.workflows.settings import AuditJob
 from tests.samples import patients
 
@@ -61,8 +61,7 @@ def test_the_smallest_confirmed_change_comes_first_and_passes_a_fresh_audit(fail
 def test_the_choice_is_blind_to_the_people_who_confirm_and_they_stop_a_pass(lab):
     people, chooses = choosing_rows()
     inputs = inputs_for(FRESH.assign(weight=TRAIN["weight"].where(~chooses, FRESH["weight"])))
-    release = inputs.case(()).targets[0].synthetic
-    assert not choosing.Chooser(inputs, people, release, lab)._try(()).leaks
+    assert not choosing.Chooser(inputs, people, inputs.case(()), lab)._try(()).leaks
     remedy, still_leaks = confirm(inputs, [Change(column="age", how="drop")], people, lab)
     assert remedy.verdict == "fail" and still_leaks and remedy.outcome.startswith("That was not confirmed")
 
@@ -72,6 +71,16 @@ def test_a_leak_among_the_choosing_people_is_not_in_the_confirmed_figure_but_sto
     inputs = inputs_for(FRESH.assign(weight=TRAIN["weight"].where(chooses, FRESH["weight"])))
     remedy, _ = confirm(inputs, [Change(column="age", how="drop")], people, lab)
     assert remedy.auc_ci[1] < 0.65 and remedy.verdict != "pass"
+
+
+def test_dropping_from_tables_that_were_read_equals_reading_the_changed_file():
+    inputs = inputs_for(LEAKY)
+    quick, read = without_columns(inputs.case(()), ["weight"]), inputs.case(DROP_WEIGHT)
+    digests = [
+        [table.digest for table in (case.reference, case.candidates.table, case.targets[0].synthetic)]
+        for case in (quick, read)
+    ]
+    assert digests[0] == digests[1]
 
 
 def test_too_few_people_to_confirm_is_not_a_pass(lab):
@@ -94,7 +103,7 @@ def test_another_column_is_dropped_if_the_first_drops_are_not_confirmed(lab, mon
 
 def test_a_column_that_the_job_needs_is_not_dropped(lab):
     inputs = inputs_for(LEAKY, target_column="weight")
-    chooser = choosing.Chooser(inputs, choosing_rows()[0], inputs.case(()).targets[0].synthetic, lab)
+    chooser = choosing.Chooser(inputs, choosing_rows()[0], inputs.case(()), lab)
     assert chooser._try(tuple(DROP_WEIGHT)) is None
 
 
