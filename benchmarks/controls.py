@@ -23,6 +23,8 @@ from raytab.tables.io.files import read_frame
 HEADERLESS = ("adult.data", "abalone.csv", "cal_housing.data", "naval_propulsion.txt")
 AUDITS = 200
 
+NO_REMEDIES = {"remedies": False}
+
 
 def read(name: str) -> pd.DataFrame:
     [path] = (data_folder() / "tables").rglob(name)
@@ -39,7 +41,7 @@ def tables() -> None:
         train, holdout, reference, fresh = quarters(read(path.name), 1000, seed=0)
         print(f"{path.name:<24} {len(train):>5} rows", end="")
         for name, synthetic in (("copy", train), ("fresh", fresh)):
-            result = raytab.audit(train, holdout, synthetic, reference=reference, max_auc=0.6)
+            result = raytab.audit(train, holdout, synthetic, reference=reference, max_auc=0.6, settings=NO_REMEDIES)
             print(
                 f"   {name}: {result.verdict:<12} AUC {result.worst_case.auc:.3f}, {len(result.failed)} failed", end=""
             )
@@ -51,7 +53,9 @@ def leaks() -> None:
     for kind in KINDS:
         print(f"{kind.__name__:<26}", end="")
         for name, frame in frames.items():
-            result = raytab.audit(*leaky_tables(kind, frame, 2000), max_auc=0.6, settings={"quality": False})
+            result = raytab.audit(
+                *leaky_tables(kind, frame, 2000), max_auc=0.6, settings=NO_REMEDIES | {"quality": False}
+            )
             worst, doubts = result.worst_case, ", ".join(dict.fromkeys(doubt.code for doubt in result.doubts))
             print(f"  {name}: {result.verdict} {worst.auc:.3f} {worst.attack} ({doubts})", end="", flush=True)
         print()

@@ -97,7 +97,7 @@ def test_the_example_studies_are_valid(tables):
 def test_the_example_attack_finds_a_copy_and_not_fresh_rows(tables):
     Path("my_module.py").write_text(blocks("attacks", "python")[0])
     train, holdout, fresh = tables.values()
-    settings = {"attacks": ["my_module:SharedValues"], "risks": [], "quality": False}
+    settings = {"attacks": ["my_module:SharedValues"], "risks": [], "quality": False, "remedies": False}
     verdicts = [raytab.audit(train, holdout, rows, max_auc=0.6, settings=settings).verdict for rows in (train, fresh)]
     assert verdicts == ["fail", "pass"]
 

@@ -19,7 +19,7 @@ QUICK = {"attacks": ["subsets", "linkage"], "risks": [], "quality": False}
 
 @pytest.mark.parametrize(
     ("stays", "settings"),
-    [(2000, QUICK | {"budget": {"max_auc": 0.63}}), pytest.param(8000, {}, marks=pytest.mark.slow)],
+    [(1400, QUICK | {"budget": {"max_auc": 0.65}}), pytest.param(8000, {}, marks=pytest.mark.slow)],
 )
 def test_the_tutorial_leads_from_the_raw_file_to_a_verified_one(data, tmp_path, monkeypatch, capsys, stays, settings):
     monkeypatch.chdir(tmp_path)

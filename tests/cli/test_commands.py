@@ -47,7 +47,7 @@ def raytab(tmp_path, monkeypatch, capsys):
         ("--synthetic fresh.csv --attack tests.workflows.audit.test_audit:Crashes", 1, "too big"),
         ("--synthetic gone.csv", 2, "gone.csv (synthetic): no such file"),
         ("--synthetic fresh.csv --max-tpr 5", 2, "TPR@FPR"),
-        ("--synthetic train.csv --max-tpr 0.3@0.1", 3, "Fail"),
+        ("--synthetic train.csv --max-tpr 0.3@0.1 --no-remedies", 3, "Fail"),
         ("--synthetic fresh.csv --max-auc 0.51", 4, "Inconclusive"),
     ],
 )

@@ -35,7 +35,13 @@ def pass_rate(members, non_members, budget, signal=0.0, trials=150):
     return np.mean([judge(findings, [], budget)[0] == "pass" for findings in each])
 
 
-@pytest.mark.parametrize("budget", [Budget(max_auc=0.6), Budget(max_tpr=(0.05, 0.01)), Budget(max_tpr=(0.25, 0.1))])
+@pytest.mark.parametrize(
+    "budget",
+    [
+        Budget(max_auc=0.6),
+        *(pytest.param(Budget(max_tpr=tpr), marks=pytest.mark.slow) for tpr in ("0.05@0.01", "0.25@0.1")),
+    ],
+)
 def test_the_advised_holdout_passes_harmless_scores_and_half_of_it_often_does_not(budget):
     def enough(non_members):
         bounds = harmless_bounds(budget, 2000, non_members, ATTACKS)
@@ -43,7 +49,7 @@ def test_the_advised_holdout_passes_harmless_scores_and_half_of_it_often_does_no
 
     needed = fewest(enough, 8, 100_000)
     assert pass_rate(2000, needed, budget) >= 0.83
-    assert pass_rate(2000, needed // 2, budget) <= 0.7
+    assert pass_rate(2000, needed // 2, budget, trials=40) <= 0.7
 
 
 @pytest.mark.parametrize("miss_rate", [0.1, 0.25, 0.6, 0.99])

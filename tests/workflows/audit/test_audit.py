@@ -190,7 +190,7 @@ def _base64(page):
 @pytest.mark.slow
 def test_two_hundred_columns():
     train, holdout = (pd.DataFrame(rows) for rows in np.random.default_rng(0).normal(size=(2, 60, 200)))
-    result = raytab.audit(train, holdout, train + 0.01, max_auc=0.6, settings={"quality": False})
+    result = raytab.audit(train, holdout, train + 0.01, max_auc=0.6, settings={"quality": False, "remedies": False})
     assert (result.verdict, result.failed) == ("fail", {})
 
 
@@ -238,7 +238,8 @@ def test_false_alarms_are_no_more_common_than_chance(members, audits):
 def test_a_copy_of_solar_flare_rows_never_passes(data):
     rows = pd.read_csv(data / "tables/ctr23/flare.data2", sep=" ").sample(frac=1, random_state=0)
     train, holdout, fresh = rows[:300], rows[300:700], rows[700:]
-    copy, honest = (raytab.audit(train, holdout, s, max_auc=0.9, settings={"quality": False}) for s in (train, fresh))
+    settings = {"quality": False, "remedies": False}
+    copy, honest = (raytab.audit(train, holdout, s, max_auc=0.9, settings=settings) for s in (train, fresh))
     assert (copy.verdict, honest.verdict) == ("inconclusive", "pass")
 
 

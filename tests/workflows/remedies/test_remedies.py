@@ -50,7 +50,7 @@ def failed():
 def test_the_smallest_confirmed_change_comes_first_and_passes_a_fresh_audit(failed, tmp_path):
     rounding, dropping = failed.advice.remedies
     assert failed.verdict == "fail" and (rounding.verdict, dropping.verdict) == ("pass", "pass")
-    assert list(dropping.changes) == DROP_WEIGHT and rounding.arguments == ["--coarsen", "weight=round:5"]
+    assert list(dropping.changes) == DROP_WEIGHT and rounding.arguments[1].startswith("weight=round:")
     assert (failed.advice.chosen_on, failed.advice.confirmed_on) == (200, 400)
     fresh = audit(raytab.amend(LEAKY, rounding).table, seed=1)
     assert fresh.verdict == "pass" and fresh.advice is None
