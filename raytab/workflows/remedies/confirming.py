@@ -68,8 +68,9 @@ def usefulness(inputs: Inputs, changes: Sequence[Change]) -> Usefulness:
     pairs = slice(fidelity_rows(train.schema))
     aucs = {}
     if len(train.schema.features) > 1:
-        samples = (table.take(slice(UTILITY_ROWS)) for table in (train, holdout, release))
-        aucs = utility.downstream_auc(*samples, target_column(train.schema, job.target_column), job.seed)
+        sample = slice(UTILITY_ROWS)
+        target = target_column(train.schema, job.target_column)
+        aucs = utility.downstream_auc(train.take(sample), holdout.take(sample), release.take(sample), target, job.seed)
     return Usefulness(
         shape=1 - fidelity.column_distances(train, release).mean(),
         pair_trends=fidelity.pair_trend_similarity(train.take(pairs), release.take(pairs)),
