@@ -53,7 +53,8 @@ def read_frame(source: Source, role: str, options: TableOptions) -> pd.DataFrame
     """
     if not isinstance(source, str | os.PathLike):
         return _tidy(_to_pandas(source, role), role)
-    return _read_matches(Matches(os.fspath(source), role), role, options)
+    frame, _ = _read_matches(Matches(os.fspath(source), role), role, options)
+    return frame
 
 
 def read_with_digests(source: Source, role: str, options: TableOptions) -> tuple[pd.DataFrame, list[FileDigest]]:
@@ -62,11 +63,10 @@ def read_with_digests(source: Source, role: str, options: TableOptions) -> tuple
         return read_frame(source, role, options), []
     matches = Matches(os.fspath(source), role)
     with unchanged(matches.files, matches.partitions) as digests:
-        frame = _read_matches(matches, role, options)
-    sheets = frame.attrs.pop("unread_sheets", {})
+        frame, sheets = _read_matches(matches, role, options)
     return frame, [
-        digest.model_copy(update={"unread_sheets": sheets.get(file.path, ())})
-        for file, digest in zip(matches.files, digests, strict=True)
+        digest.model_copy(update={"unread_sheets": sheets.get(path, ())})
+        for path, digest in zip(matches.paths, digests, strict=True)
     ]
 
 
@@ -86,23 +86,21 @@ def _to_pandas(source: Any, role: str) -> pd.DataFrame:
         return source.to_pandas()
 
 
-def _read_matches(matches: Matches, role: str, options: TableOptions) -> pd.DataFrame:
-    """Read the files and folders that a pattern matches as one table."""
+def _read_matches(
+    matches: Matches, role: str, options: TableOptions
+) -> tuple[pd.DataFrame, dict[str, tuple[str, ...]]]:
+    """Read the files that a pattern matches as one table. Return it with each workbook's unread sheets, by path."""
     if matches.filesystem:
         with refusing_damage(role, "a folder of Parquet files alone. Name other files with a glob"):
-            return _tidy(read_partitioned(matches.filesystem, matches.paths, matches.base, role), role)
+            return _tidy(read_partitioned(matches.filesystem, matches.paths, matches.base, role), role), {}
     frames = []
     unread_sheets = {}
-    for file in matches.files:
+    for path, file in zip(matches.paths, matches.files, strict=True):
         frame = read_file(file, options)
-        if "unread_sheets" in frame.attrs:
-            unread_sheets[file.path] = frame.attrs["unread_sheets"]
+        unread_sheets[path] = frame.attrs.pop("unread_sheets", ())
         frames.append(_tidy(frame, str(file.path)))
         limits.check_size(sum(map(len, frames)), frames[0].shape[1], role)
-    joined = _concatenate(frames, matches.paths)
-    if unread_sheets:
-        joined.attrs["unread_sheets"] = unread_sheets
-    return joined
+    return _concatenate(frames, matches.paths), unread_sheets
 
 
 def _concatenate(frames: list[pd.DataFrame], paths: list[str]) -> pd.DataFrame:
