@@ -14,7 +14,7 @@ _CODE = r"[A-Za-z]{0,2}\d[\w.\- ]*"  # such as a diagnosis or a postcode, whose 
 
 
 def coarsenings(release: Table, name: str) -> list[Change]:
-    """Return changes that leave a column of the release fewer values, but more than one. The gentlest comes first."""
+    """Return changes that leave a column of the release fewer values, but more than one. The coarsest comes first."""
     if name not in release.schema.names:  # an ID or free text
         return []
     j = release.schema.names.index(name)
@@ -30,7 +30,7 @@ def coarsenings(release: Table, name: str) -> list[Change]:
     else:
         outcomes = _of_numbers(values)
     by_count = {len(pd.unique(outcome)): how for how, outcome in outcomes.items()}
-    counts = sorted((count for count in by_count if 1 < count < len(pd.unique(values))), reverse=True)
+    counts = sorted(count for count in by_count if 1 < count < len(pd.unique(values)))
     return [Change(column=name, how=by_count[count]) for count in counts]
 
 

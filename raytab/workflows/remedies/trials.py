@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from raytab.attacks.evidence import Identifiers, Knowledge
+from raytab.attacks.registry import DEFAULT, make_attack
 from raytab.support.seeds import derive_rng
+from raytab.tables import Schema, Table
 from raytab.tables.changes import Change, apply_changes
 from raytab.tables.io.files import Source, name_key, read_frame
 from raytab.tables.io.loading import is_real
@@ -16,6 +18,7 @@ from raytab.workflows.candidates import Candidates
 from raytab.workflows.case import Case
 from raytab.workflows.settings import AuditJob
 
+BEYOND_FILES = {"shadows", "weights", "encoding"}  # what some attacks need, and a changed release does not bring
 _CHOOSING_SHARE = 1 / 3  # the rest confirm, since a pass needs narrow bounds and a choice does not
 _MOST_CHOOSING = 2000  # members, and as many non-members
 
@@ -31,7 +34,7 @@ class Inputs:
     def read(cls, job: AuditJob, sources: Mapping[str, Source]) -> "Inputs":
         """Read the tables again. The job loses its shadows, which would have to be trained anew for each change."""
         frames = {role: read_frame(source, role, job.data.for_table(role)) for role, source in sources.items()}
-        return cls(job.model_copy(update={"generator": None, "quality": False}), frames)
+        return cls(job.model_copy(update={"generator": None, "quality": False, "attacks": _from_files(job)}), frames)
 
     @property
     def releases(self) -> dict[str, pd.DataFrame]:
@@ -49,6 +52,15 @@ class Inputs:
     def case(self, changes: Sequence[Change]) -> Case:
         """Prepare the audit that the user would run on the changed release. It draws the same candidates."""
         return prepare_audit(self.job, self.frames | self.changed_releases(changes))
+
+
+def _from_files(job: AuditJob) -> tuple[str, ...]:
+    """Return the job's attacks without those that need shadows or the model. If none is left, the default ones."""
+    return tuple(
+        name
+        for name in job.attacks
+        if name == DEFAULT or not BEYOND_FILES & set(make_attack(name, job.attack_settings.get(name, {})).needs)
+    ) or (DEFAULT,)
 
 
 def choosing_people(case: Case) -> np.ndarray:
@@ -82,3 +94,34 @@ def among(case: Case, rows: np.ndarray) -> Case:
         target, members=members, non_members=non_members, unseen=non_members, candidates=candidates, knowledge=knowledge
     )
     return replace(case, targets=[narrowed])
+
+
+def without_columns(case: Case, names: Sequence[str]) -> Case:
+    """Return an audit from files as it would be had the release lacked these features, but for its checks of input."""
+    target = case.targets[0]
+    schema = case.reference.schema
+    narrower = Schema(columns=tuple(column for column in schema.columns if column.name not in names))
+    kept = ~np.isin(schema.names, names)
+
+    def narrowed(table: Table) -> Table:
+        return Table(narrower, table.values[:, kept])
+
+    knowledge = Knowledge()
+    if releases := target.knowledge.get("separate_releases"):
+        knowledge["separate_releases"] = list(map(narrowed, releases))
+    if identifiers := target.knowledge.get("identifiers"):
+        own = {name: values for name, values in identifiers.candidates.items() if name not in names}
+        released = [values for values in identifiers.released if values.name not in names]
+        if own and released:
+            knowledge["identifiers"] = Identifiers(own, released)
+    assert isinstance(target.synthetic, Table)
+    sides = {name: getattr(target, name) for name in ("members", "non_members", "candidates", "unseen")}
+    target = replace(
+        target,
+        **{name: replace(side, table=narrowed(side.table)) for name, side in sides.items()},
+        holdout=narrowed(target.holdout),
+        synthetic=narrowed(target.synthetic),
+        model=None,
+        knowledge=knowledge,
+    )
+    return replace(case, targets=[target], reference=narrowed(case.reference))
