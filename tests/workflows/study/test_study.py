@@ -174,7 +174,7 @@ def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path
     assert stored.model_dump() == first.model_dump() and stored.table["auc"].equals(first.table["auc"])
     page = (tmp_path / "out/report.html").read_text()
     assert "Privacy against quality" in page
-    assert f"<tr><td>dcr</td><td>{first.table.set_index('attack').loc['dcr', 'auc'].mean():.3f}</td>" in page
+    assert f"<code>dcr</code>)</td><td>{first.table.set_index('attack').loc['dcr', 'auc'].mean():.3f}</td>" in page
 
     more = {"study.factors.generator.settings.noise": [0.0, 0.7, 0.3]}
     grown = raytab.study(job, POPULATION, out=tmp_path / "out", settings=more)
