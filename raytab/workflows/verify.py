@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from raytab.support.errors import InputError
 from raytab.support.folders import Folder, Location
@@ -41,7 +41,7 @@ def verify(
     that was read from several files must be given whole. With `policy`, the audit must have been at least as
     strict as that policy file. Raise `InputError` if the result, the file or the policy cannot be read.
     """
-    sources = file if isinstance(file, list | tuple) else [file]
+    sources: Sequence[Any] = file if isinstance(file, list | tuple) else [file]
     if not sources or not all(isinstance(source, str | os.PathLike) for source in sources):
         raise InputError("verify compares files' bytes, so give the path of the file that is to be released")
     required = None if policy is None else read_policy(policy)

@@ -35,7 +35,7 @@ app = typer.Typer(
 )
 
 # `--help` lists them in this order.
-app.command()(demo.demo)
+app.command(cls=ReplacesResult)(demo.demo)
 app.command()(split.split)
 app.command(cls=ReplacesResult)(audit.audit)
 app.command()(amend.amend)

@@ -38,7 +38,7 @@ def digest_of(file: File, partition: str = "") -> FileDigest:
     """Return the digest that a file has now, or raise `InputError` if it cannot be read."""
     try:
         with file.open() as content:
-            sha256 = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+            sha256 = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
     except OSError as error:
         raise InputError(f"cannot read {file.path}: {error.strerror}") from None
     return FileDigest(path=printable(file.path), sha256=sha256, partition=printable(partition))
