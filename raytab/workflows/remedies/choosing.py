@@ -24,6 +24,7 @@ from raytab.workflows.risks import assess_risks
 Changes = tuple[Change, ...]
 _MOST_COLUMNS = 8
 _AUC_NOISE = 0.02
+_RARE_ROWS = 3
 _HINT_P_VALUE = 0.5
 _QUICK_ATTACKS = ("subsets", "linkage", "identifiers", "dcr_diff")
 
@@ -116,12 +117,14 @@ class Chooser:
 
         groups = [subset.columns for subset in leakage.leaking_subsets] + [finding.columns for finding in too_high]
         groups.append(tuple(release.schema.names))
+        suspects = list(dict.fromkeys(name for group in groups for name in _most_detailed_first(group, release)))
+        leaks = bool(too_high or leakage.doubts or copies.excess)
         return Trial(
             changes=changes,
-            leaks=bool(too_high or leakage.doubts or copies.excess),
+            leaks=leaks,
             auc=max(success.auc for success in leakage.attacks.values()),
             exposure_p_value=leakage.exposure.p_value,
-            suspects=list(dict.fromkeys(name for group in groups for name in _most_detailed_first(group, release))),
+            suspects=suspects if leaks else _most_rare_values_first(suspects, release),
         )
 
     def _case(self, changes: Changes) -> Case:
@@ -160,3 +163,12 @@ def _most_detailed_first(names: Sequence[str], release: Table) -> list[str]:
     """Order columns by their number of distinct values. IDs and text, which are no features, come first."""
     distinct = {name: len(pd.unique(own)) for name, own in zip(release.schema.names, release.values.T, strict=True)}
     return sorted(names, key=lambda name: -distinct.get(name, len(release) + 1))
+
+
+def _most_rare_values_first(names: Sequence[str], release: Table) -> list[str]:
+    """Order columns by how many of their values few rows have, which is where a leak too faint to see tends to lie."""
+    rare = {
+        name: (pd.Series(own).value_counts() <= _RARE_ROWS).sum()
+        for name, own in zip(release.schema.names, release.values.T, strict=True)
+    }
+    return sorted(names, key=lambda name: -rare.get(name, 0))
