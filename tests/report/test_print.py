@@ -18,7 +18,8 @@ pytestmark = [
 def printed_pages(folder):
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     browser = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={folder}/profile", *offline]
-    subprocess.run([*browser, f"--print-to-pdf={folder}/report.pdf", (folder / "report.html").as_uri()], check=True)
+    printing = ["--no-pdf-header-footer", f"--print-to-pdf={folder}/report.pdf"]
+    subprocess.run([*browser, *printing, (folder / "report.html").as_uri()], check=True)
     assert "(A4)" in subprocess.check_output(["pdfinfo", folder / "report.pdf"], text=True)
     return subprocess.check_output(["pdftotext", folder / "report.pdf", "-"], text=True).split("\f")
 
