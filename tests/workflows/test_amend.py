@@ -61,7 +61,9 @@ def test_the_release_is_not_overwritten(tmp_path):
         raytab.amend(tmp_path / "old.csv", drop="id", out=tmp_path / "old.csv")
 
 
-@pytest.mark.parametrize("column", ["weight", "admitted", "code"])
+@pytest.mark.parametrize(
+    "column", ["weight", *(pytest.param(name, marks=pytest.mark.slow) for name in ("admitted", "code"))]
+)
 def test_an_audit_compares_real_rows_in_each_form_that_is_advised(column):
     """Otherwise a coarsened copy would match no real row, and look safe."""
     real = patients(400).assign(code=[f"{'AB'[n % 2]}{n}" for n in np.random.default_rng(0).geometric(0.04, 400)])

@@ -88,6 +88,7 @@ def test_too_few_people_to_confirm_is_not_a_pass(lab):
     assert remedy.verdict == "inconclusive" and not still_leaks
 
 
+@pytest.mark.slow
 def test_another_column_is_dropped_if_the_first_drops_are_not_confirmed(lab, monkeypatch):
     verdicts = iter(["inconclusive", "pass", "fail"])
 
