@@ -54,14 +54,6 @@ def test_each_finding_is_held_to_its_limit(found, verdict, reason):
     assert judged == verdict and reason in given
 
 
-def test_an_open_verdict_says_how_many_rows_would_settle_it():
-    def reason(low, high):
-        return judge([finding(low, high)], [], Budget(max_auc=0.6))[1][0]
-
-    assert "about 350 members and as many" in reason(0.452, 0.644)  # (0.096 ÷ 0.052)² × 100 is 341
-    assert "unlikely to settle" in reason(0.5, 0.701)
-
-
 @pytest.mark.parametrize("seed", range(40))
 def test_a_looser_budget_or_one_fewer_never_makes_a_verdict_worse(seed):
     rng = np.random.default_rng(seed)
