@@ -18,6 +18,10 @@ OptionalOut = Annotated[
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting. Repeatable.")]
 Seed = Annotated[int | None, Option(min=0, help="The seed of every random choice. By default, 0.")]
 Shadows = Annotated[str | None, Option(metavar="N|auto", help="How many shadow models to train.")]
+Policy = Annotated[
+    Path | None, Option(metavar="FILE", help="A YAML file with the budget and table options. Flags cannot loosen it.")
+]
+MaxRows = Annotated[int | None, Option(help="The most rows scored from each real table. By default, 20,000.")]
 MaxAuc = Annotated[float | None, Option(help="Budget for the worst-case AUC.")]
 MaxTpr = Annotated[str | None, Option(metavar="TPR@FPR", help="Budget for the worst-case TPR, as in 0.05@0.01.")]
 Attacks = Annotated[
@@ -114,6 +118,8 @@ _JOB_KEYS = {
     "known": "known",
     "link": "link",
     "max_rows": "max_rows",
+    "population": "population",
+    "remedies": "remedies",
     "attacks": "attacks",
     "target_column": "target_column",
 }

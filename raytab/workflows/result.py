@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, Literal, Self
 
 import pandas as pd
@@ -12,11 +13,13 @@ from pydantic import ConfigDict, Field
 from raytab.metrics.checks.copies import Copies
 from raytab.metrics.checks.shift import Shift
 from raytab.metrics.doubts import Doubt
+from raytab.metrics.leakage.accusations import InPopulation
 from raytab.metrics.leakage.columns import LeakingSubset
 from raytab.metrics.leakage.exposure import Exposure
 from raytab.metrics.leakage.subgroups import Subgroup
 from raytab.metrics.leakage.success import Success
 from raytab.metrics.leakage.worst_case import WorstCase
+from raytab.metrics.outlook import Outlook
 from raytab.metrics.quality.divergence import Divergence
 from raytab.metrics.quality.heuristics import Heuristic
 from raytab.metrics.quality.summary import Quality
@@ -25,7 +28,11 @@ from raytab.metrics.verdict import Budget, Finding, Unit, Verdict
 from raytab.support.errors import InputError
 from raytab.support.folders import Folder, Location
 from raytab.support.settings import Record
+from raytab.tables.io.digests import InputTable
+from raytab.tables.io.loading import is_real
 from raytab.workflows.audit.sensitivity import PlantedLeak
+from raytab.workflows.policy import Policy
+from raytab.workflows.remedies.advice import Advice
 
 FORMAT = 1
 
@@ -54,6 +61,9 @@ class Result(Record):
     verdict: Verdict | None
     reasons: tuple[str, ...]
     budget: Budget
+    policy: Policy | None = None
+    created: datetime | None = None  # in UTC
+    inputs: tuple[InputTable, ...] = ()  # each table's files and their digests
     unit: Unit = "row"  # what the figures count
     worst_case: WorstCase
     attacks: dict[str, AttackResult]
@@ -66,6 +76,9 @@ class Result(Record):
     leaking_columns: tuple[str, ...] = ()  # strongest first
     leaking_subsets: tuple[LeakingSubset, ...] = ()  # how those columns leak together
     sensitivity: tuple[PlantedLeak, ...] = ()  # in an audit that found nothing
+    advice: Advice | None = None  # what to change, in an audit that found a leak
+    outlook: Outlook | None = None  # what would settle an inconclusive verdict
+    population: InPopulation | None = None  # the worst case in a population of the size that the user gave
     targets: dict[str, Subgroup] = Field(default_factory=dict)  # in a run with several
     worst_target: str | None = None
     by_rows: dict[str, Subgroup] = Field(default_factory=dict)  # by a person's number of rows
@@ -87,6 +100,21 @@ class Result(Record):
     scores: pd.DataFrame = Field(exclude=True, repr=False)  # one row for each real row; no cell values
     job: dict[str, Any] = Field(exclude=True, repr=False)  # settings, seeds, input digests and versions
 
+    @property
+    def is_audit(self) -> bool:
+        """Whether this judges given synthetic tables. A run judges a generator."""
+        return "synthetic" in self.job["inputs"]
+
+    @property
+    def releases(self) -> list[InputTable]:
+        """The synthetic tables among the inputs."""
+        return [table for table in self.inputs if not is_real(table.role)]
+
+    @property
+    def date(self) -> str:
+        """When the job finished, as pages give it."""
+        return f"{self.created:%Y-%m-%d %H:%M} UTC" if self.created else "an unrecorded date"
+
     def save(self, location: Location) -> None:
         """Write the result to a folder. `result.json` comes last, so its presence means that the rest is whole."""
         folder = Folder.at(location)
@@ -99,6 +127,12 @@ class Result(Record):
         """Open the result in a folder, or raise `InputError` if it holds none."""
         with reading_result(folder := Folder.at(location)) as content:
             return cls(**content, job=json.loads(folder.read("job.json")), scores=read_table(folder, "scores"))
+
+
+def holds_a_study(folder: Folder) -> bool:
+    """Return whether the result in a folder is a study's, or raise `InputError` if it holds none."""
+    with reading_result(folder) as content:
+        return "cells" in content
 
 
 def read_table(folder: Folder, name: str) -> pd.DataFrame:

@@ -6,7 +6,25 @@ A command's docstring is its help text.
 
 import typer
 
-from raytab.cli.commands import audit, demo, doctor, job, midst, report, run, store, study, submit, synthesize
+from raytab.cli.commands import (
+    amend,
+    audit,
+    compare,
+    demo,
+    doctor,
+    job,
+    midst,
+    report,
+    run,
+    screen,
+    split,
+    store,
+    study,
+    submit,
+    synthesize,
+    verify,
+)
+from raytab.cli.replacing import ReplacesResult
 
 app = typer.Typer(
     help="Measure how much a synthetic table, or the model behind it, reveals about its training rows.",
@@ -17,14 +35,19 @@ app = typer.Typer(
 )
 
 # `--help` lists them in this order.
-app.command()(demo.demo)
-app.command()(audit.audit)
-app.command()(run.run)
-app.command()(study.study)
+app.command(cls=ReplacesResult)(demo.demo)
+app.command()(split.split)
+app.command(cls=ReplacesResult)(audit.audit)
+app.command()(amend.amend)
+app.command()(verify.verify)
+app.command(cls=compare.ReplacesComparison)(compare.compare)
+app.command(cls=screen.ReplacesScreening)(screen.screen)
+app.command(cls=ReplacesResult)(run.run)
+app.command(cls=ReplacesResult)(study.study)
 app.command()(synthesize.synthesize)
 app.command()(midst.midst)
 app.command()(report.report)
 app.command()(doctor.doctor)
-app.command()(submit.submit)
+app.command(cls=submit.ReplacesLocalResult)(submit.submit)
 app.add_typer(store.app, name="store")
 app.add_typer(job.app, name="job")

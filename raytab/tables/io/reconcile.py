@@ -1,6 +1,6 @@
 """Reading several of a user's tables under one schema."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,7 @@ from raytab.support.errors import InputError
 from raytab.tables.forms.choosing import Formed, in_release_form
 from raytab.tables.forms.suppression import without_marks
 from raytab.tables.io.cells import Cells
+from raytab.tables.io.digests import InputTable
 from raytab.tables.io.encoding import encode_as, encode_column, extend_column
 from raytab.tables.io.files import Source, name_key
 from raytab.tables.io.kinds import are_compact_dates, date_kind, infer_kind, named_like_id
@@ -34,6 +35,7 @@ class Reconciled:
     absent: list[str] = field(default_factory=list)  # the real columns that no release has
     suppressed: dict[str, int] = field(default_factory=dict)  # by column, the cells that the releases withhold
     guessed_ids: list[str] = field(default_factory=list)  # the columns taken for IDs by their values alone
+    inputs: tuple[InputTable, ...] = ()  # each table's files, if digests were asked for
 
     @property
     def releases(self) -> list[str]:
@@ -42,18 +44,22 @@ class Reconciled:
 
 
 def read_tables(
-    sources: Mapping[str, Source], options: TableOptions | None = None, base: Schema | None = None
+    sources: Mapping[str, Source],
+    options: TableOptions | None = None,
+    base: Schema | None = None,
+    digests: bool = False,
 ) -> Reconciled:
     """Read tables by role. The first sets the columns, and all are real but those named by `release_role`.
 
     The real tables are put in the form of the releases, and lose the columns that no release has. With the `base`
     schema of a saved model, the result has that model's columns and kinds instead. `InputError` lists every column
-    that has a problem.
+    that has a problem. With `digests`, the result names each table's files and their SHA-256 digests.
     """
     options = options or TableOptions()
-    loaded = load_tables(sources, options)
+    loaded = load_tables(sources, options, digests)
     people = _people(loaded, options.group)
-    reader = _Reader(loaded, options, base, Reconciled({}, loaded.sources, people, {role: {} for role in sources}, {}))
+    empty = Reconciled({}, loaded.sources, people, {role: {} for role in sources}, {}, inputs=loaded.inputs)
+    reader = _Reader(loaded, options, base, empty)
     problems = []
     for key, name in reader.wanted().items():
         try:
@@ -196,9 +202,15 @@ def _people(loaded: Loaded, group: str | None) -> dict[str, np.ndarray]:
         for role, table in real.items():
             if name_key(group) not in table:
                 raise InputError(f"{loaded.sources[role]} has no group column '{group}'")
-            if (blank := (table[name_key(group)].labels == "").to_numpy()).any():
-                raise table[name_key(group)].error("the group is missing, so the row has no person.", blank)
-        # One table may have lost the leading zeros of the same people's IDs.
-        labels = pd.concat([table[name_key(group)].labels for table in real.values()])
-        codes = pd.factorize(labels.str.replace(r"^0+(\d+)$", r"\1", regex=True))[0]
+        codes = person_codes([table[name_key(group)] for table in real.values()])
     return dict(zip(real, np.split(codes, np.cumsum(sizes)[:-1]), strict=True))
+
+
+def person_codes(groups: Sequence[Cells]) -> np.ndarray:
+    """Return a code for each row's person, from the group columns of some tables, one table after another."""
+    for cells in groups:
+        if (blank := (cells.labels == "").to_numpy()).any():
+            raise cells.error("the group is missing, so the row has no person.", blank)
+    # One table may have lost the leading zeros of the same people's IDs.
+    labels = pd.concat([cells.labels for cells in groups])
+    return pd.factorize(labels.str.replace(r"^0+(\d+)$", r"\1", regex=True))[0]

@@ -162,5 +162,5 @@ def identifiers_of(tables: Reconciled, options: TableOptions, candidates: Candid
         if column.categorical:  # a label that no real row has may be text from another column
             real = np.concatenate([tables.tables[role].values[:, j] for role in tables.people])
             if len(foreign := labels[~np.isin(labels.index, real)]):
-                released.append(foreign)
+                released.append(foreign.rename(column.name))
     return Identifiers(own, released) if own and released else None
