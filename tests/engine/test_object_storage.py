@@ -30,6 +30,7 @@ JOB = {
     "shadows": 0,
     "attacks": ["dcr", "residuals_known_members"],
     "resources": {"checkpoint_seconds": 0},
+    "risks": [],
     "quality": False,
 }
 KEY = "0" * 32

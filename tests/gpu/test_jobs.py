@@ -27,6 +27,7 @@ JOB = {
         "tf_white_box": {"noises": 20, "classifier": {"steps": 10, "batch_size": 250, "learning_rate": 1e-3}},
         "logan": {"max_steps": 10},
     },
+    "risks": [],
     "quality": False,
 }
 

@@ -22,7 +22,7 @@ from tests.heads import cluster, wait_for
 from tests.pretend_gpu import on_cpu
 from tests.samples import OVERFITTED, patients
 
-BASE = {"targets": {"count": 1, "rows": 40}, "shadows": 0, "attacks": ["dcr"], "quality": False}
+BASE = {"targets": {"count": 1, "rows": 40}, "shadows": 0, "attacks": ["dcr"], "risks": [], "quality": False}
 HEAD_ID = "f" * 51 + "00000"  # what Ray's provider of local nodes expects
 
 

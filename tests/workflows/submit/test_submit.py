@@ -26,6 +26,7 @@ TINY = {
     "targets": {"count": 1, "rows": 100},
     "shadows": 0,
     "attacks": ["dcr"],
+    "risks": [],
     "quality": False,
 }
 RESULT_FILES = {"result.json", "report.html", "scores.parquet", "job.json"}
