@@ -45,7 +45,7 @@ def remedies(folder: Path) -> None:
     if not first.advice:
         return
     for remedy in first.advice.remedies:
-        print(f"  {' '.join(remedy.arguments)}: {remedy.verdict}")
+        print(f"  {' '.join(remedy.arguments)}: {remedy.verdict}. {' '.join(remedy.reasons)}")
     if not first.advice.remedies:
         print(f"  {first.advice.obstacle}")
         return

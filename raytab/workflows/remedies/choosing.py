@@ -17,7 +17,7 @@ from raytab.tables import Table
 from raytab.tables.changes import DROP, Change
 from raytab.workflows.case import Case
 from raytab.workflows.leakage import Leakage
-from raytab.workflows.remedies.coarsenings import coarsenings
+from raytab.workflows.remedies.coarsenings import coarsenings, rare_label_pooling
 from raytab.workflows.remedies.trials import Inputs, among, without_columns
 from raytab.workflows.risks import assess_risks
 
@@ -62,20 +62,23 @@ class Chooser:
     def drops(self) -> Iterator[Trial]:
         """Yield the fewest drops that leave these people no leak, and then ever more, in case a faint one is left.
 
-        Nothing is yielded if the leak outlasts the most columns that may go.
+        From the second on, rare labels are pooled too. Nothing is yielded if the leak outlasts the most columns that may go.
         """
         trial = self._try(())
         while trial and (trial.leaks or not trial.changes):
             trial = self._drop_another(trial)
         trial = trial and self._without_idle(trial)
-        while trial:
+        if trial:
             yield trial
+            trial = self._drop_another(trial)
+        while trial:
+            yield self._pool_rare_labels(trial) or trial
             trial = self._drop_another(trial)
 
     def gentler(self, dropped: Trial) -> Changes:
         """Keep each dropped column in its finest coarser form that leaks no more, if it has one."""
         changes = dropped.changes
-        for drop in dropped.changes:
+        for drop in (change for change in dropped.changes if change.how == DROP):
             for way in coarsenings(self.release, drop.column):
                 trial = self._try(tuple(way if change.column == way.column else change for change in changes))
                 if not (trial and trial.is_as_safe_as(dropped)):
@@ -88,6 +91,13 @@ class Chooser:
             return None
         more = (self._try((*trial.changes, Change(column=name, how=DROP))) for name in trial.suspects)
         return next(filter(None, more), None)
+
+    def _pool_rare_labels(self, trial: Trial) -> Trial | None:
+        """Pool the rarest labels of every column that is left. Each exposes a few people, too few to trace."""
+        changed = {change.column for change in trial.changes}
+        left = [column.name for column in self.release.schema.features if column.name not in changed]
+        pools = [pooling for name in left for pooling in rare_label_pooling(self.release, name)]
+        return self._try((*trial.changes, *pools)) if pools else None
 
     def _without_idle(self, trial: Trial) -> Trial:
         """Take back each drop that the later ones made needless."""
@@ -138,7 +148,7 @@ class Chooser:
 
 
 def most_columns(release: Table) -> int:
-    """Return how many columns a remedy may change. With more gone, it would be another release."""
+    """Return how many columns a remedy may drop. With more gone, it would be another release."""
     return min(_MOST_COLUMNS, len(release.schema.columns) // 2)
 
 

@@ -34,6 +34,11 @@ def coarsenings(release: Table, name: str) -> list[Change]:
     return [Change(column=name, how=by_count[count]) for count in counts]
 
 
+def rare_label_pooling(release: Table, name: str) -> list[Change]:
+    """Return the gentlest pooling of a column's rare labels, or nothing if it has none to pool."""
+    return [change for change in coarsenings(release, name) if change.how.startswith("pool")][-1:]
+
+
 def _of_labels(labels: pd.Series) -> dict[str, np.ndarray]:
     counts = labels.map(labels.value_counts())
     fewest = [max(round(share * len(labels)), 2) for share in _POOLED_SHARES]

@@ -102,6 +102,14 @@ def test_another_column_is_dropped_if_the_first_drops_are_not_confirmed(lab, mon
     assert first.arguments == ["--drop", "weight", "--drop", "age"]
 
 
+def test_rare_labels_are_pooled_beside_the_second_drop(lab):
+    rare = np.concatenate([["south", "south", "NA"], np.tile(["None", "north"], 150)])[:300]
+    inputs = inputs_for(LEAKY.assign(ward=rare))
+    first, second = choosing.Chooser(inputs, choosing_rows()[0], inputs.case(()), lab).drops()
+    assert list(first.changes) == DROP_WEIGHT
+    assert [(change.column, change.how[:4]) for change in second.changes[1:]] == [("age", "drop"), ("ward", "pool")]
+
+
 def test_a_column_that_the_job_needs_is_not_dropped(lab):
     inputs = inputs_for(LEAKY, target_column="weight")
     chooser = choosing.Chooser(inputs, choosing_rows()[0], inputs.case(()), lab)
