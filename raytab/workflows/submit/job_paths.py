@@ -60,6 +60,7 @@ def job_inputs(job: dict[str, Any]) -> tuple[list[str], list[Recipe]]:
     recipes: dict[str, Recipe] = {}
     for run in _runs(job):
         select_attacks(run.attacks, run.attack_settings, get_args(Need))  # refuses unknown names and settings
+        run.planned_risks()  # likewise
         path = run.data.path
         if path:
             tables.append(absolute_location(path) if is_uri(path) else posixpath.join(folder or "", path))
