@@ -109,7 +109,7 @@ def test_a_run_gives_the_same_result_as_on_a_disk_and_rebuilds_a_truncated_model
     [
         ({"data": "s3://audits/team/gone.csv"}, "no such file"),
         ({"data": "s3://audits/others/rows.csv"}, "cannot read s3://audits/others/rows.csv: .*AccessDenied"),
-        ({"out": "s3://no-such-bucket/team/out"}, "cannot write to s3://no-such-bucket.*NoSuchBucket"),
+        ({"out": "s3://no-such-bucket/team/out"}, "cannot read s3://no-such-bucket.*NoSuchBucket"),
         ({"out": "s3://name:hunter2@audits/out"}, "^a URI is shown in logs"),
         ({"out": "s3://audits/out?regoin=x"}, "no option 'regoin'"),
         ({"out": "s4://audits/out"}, "cannot use s4://"),

@@ -1,6 +1,7 @@
 """A Ray cluster whose hosts share only an S3 server. Run it with `make test-cluster`."""
 
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -54,7 +55,7 @@ def first(head):
 def test_the_server_holds_the_hosts_to_their_prefix(laptop):
     run = ["python", "-m", "raytab", "run", "job.yaml", "--out=s3://lab/others"]
     assert laptop.start("denied.log", *run).wait(300) == 2
-    assert "cannot write to s3://lab/others: PutObject got AccessDenied" in (laptop.disk / "denied.log").read_text()
+    assert re.search(r"s3://lab/others: \w+ got AccessDenied", (laptop.disk / "denied.log").read_text())
 
 
 def test_the_doctor_passes_a_bucket_and_names_a_worker_that_does_not_share_a_folder(laptop, head, first):

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[2]
-_SOURCE_PATTERNS = ("[!.]*.py", "[!.]*.jinja", "py.typed")
+_SOURCE_PATTERNS = ("[!.]*.py", "[!.]*.jinja", "[!.]*.css", "py.typed")
 
 
 @contextlib.contextmanager
