@@ -10,6 +10,7 @@ from raytab.attacks import Shadow
 from raytab.attacks.evidence import Knowledge
 from raytab.generators import Generator, Recipe
 from raytab.metrics.checks.overlap import excess_overlap
+from raytab.metrics.checks.reference_copies import check_reference_copies
 from raytab.metrics.checks.row_order import check_row_order
 from raytab.metrics.checks.shift import check_shift
 from raytab.metrics.checks.units import recoded_columns
@@ -80,6 +81,8 @@ def prepare_audit(
         warnings += release_warnings
 
     synthetic, knowledge = _attackers_knowledge(tables, candidates, saved, job)
+    people = np.concatenate([reference.people, holdout.people])
+    doubts += check_reference_copies(train.table, holdout.table, reference.table, synthetic, people)
     if len(tables.releases) > 1:
         sampling.append(f"The {len(tables.releases)} releases were joined for the copy check, heuristics and quality.")
     recipe = job.generator or (saved.recipe if saved else None)
