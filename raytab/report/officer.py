@@ -16,6 +16,7 @@ from raytab.report.text import clip, fit, name_some, width
 from raytab.report.wording import headline
 from raytab.tables.io.digests import InputTable
 from raytab.workflows.result import Result
+from raytab.workflows.risks import narrowed_risks
 
 _LINE = 115  # average letters in a printed line
 _MOST_RELEASES = 2
@@ -232,7 +233,7 @@ def _not_tested(result: Result) -> list[str]:
         "other sheets of the workbook": sum(len(file.unread_sheets) for each in result.releases for file in each.files),
     }
     gaps += [f"{what} ({count:,})" for what, count in counts.items() if count]
-    if any(result.job["job"].get(key) for key in ("secret", "known", "link")):
+    if narrowed_risks(result.job.get("risks", {})):
         gaps.append("secrets or links other than those named")
     if result.unit == "row":
         gaps.append("what several rows of one person reveal together")

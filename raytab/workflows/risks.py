@@ -1,7 +1,8 @@
 """From a case to its risks: the figures, and what they mean for the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -77,6 +78,24 @@ def assess_risks(case: Case, released: Sequence[Table], unit: Unit, lab: Lab) ->
     shift = case.shift.success if case.shift and case.shift.detected else None
     findings = [finding for name, result in measured.items() for finding in risk_findings(name, result, unit, shift)]
     return Risks(measured, failed, unmeasured, findings, case.job.budget.max_risk is not None)
+
+
+def narrowed_risks(planned: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """Return a sentence for each risk that was tried on named columns only. `planned` has each risk's settings."""
+    sentences = []
+    for name, settings in planned.items():
+        if name not in BUILT_IN:  # a user's own risk may mean something else by these keys
+            continue
+        tried = [f"with {quote_columns(settings[key])} as {key}" for key in ("secret", "known") if settings.get(key)]
+        if settings.get("link"):
+            first, *second = map(quote_columns, settings["link"])
+            tried.append(f"between {first} on one side and {second[0] if second else 'the rest'} on the other")
+        if tried:
+            sentences.append(
+                f"The {risk_title(name)} risk was tried only {' and '.join(tried)}. "
+                "This verdict covers no other choice of columns."
+            )
+    return sentences
 
 
 def risk_evidence(case: Case, target: Target, synthetic: Table) -> Evidence:

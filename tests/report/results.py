@@ -54,7 +54,7 @@ def crowded(name):
     quality = dict.fromkeys(["before", "after"], Usefulness(shape=1, pair_trends=1, downstream_auc=1))
     remedy = Remedy(changes=changes, verdict="pass", reasons=(), auc=0.5, auc_ci=(0.4, 0.6), **quality)
     kinds = ("near_copies", "one_column", "few_columns", "difference")
-    job = result.job["job"] | {"secret": names, "data": {"ignore": names}}
+    job = result.job["job"] | {"data": {"ignore": names}}
     return changed(
         verdict="pass",  # which has the most to say about leaks and risks with no limit
         budget=Budget(max_tpr=(0.2, 0.1), max_risk=0.1),
@@ -72,7 +72,7 @@ def crowded(name):
         advice=Advice(remedies=(remedy,), chosen_on=80, confirmed_on=80),
         population=in_population(result.worst_case, 80, 10**9),
         shift=result.shift.model_copy(update={"detected": True}),
-        job=result.job | {"job": job},
+        job=result.job | {"job": job, "risks": {"inference": {"secret": names}}},
     )
 
 

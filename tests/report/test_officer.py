@@ -13,6 +13,7 @@ from raytab.report.names import attack_title
 from raytab.report.officer import officer_page
 from raytab.support.folders import Folder
 from tests.report.results import changed, crowded, failed
+from tests.samples import patients
 
 
 def outcomes(result):
@@ -96,3 +97,15 @@ def test_a_comparison_claims_a_difference_only_if_the_bounds_are_apart(tmp_path)
 def test_a_comparison_warns_of_results_that_are_not_alike(fields, warning):
     [found] = raytab.compare([failed(), changed(**fields)]).warnings
     assert warning in found
+
+
+def test_a_pass_on_narrowed_risks_says_what_was_tried():
+    tables = [patients(120, seed)[["age", "weight", "ward"]] for seed in range(3)]
+    narrowed = {"inference": {"secret": "ward", "known": "age"}, "linkability": {"link": "weight"}}
+    quick = {"attacks": "dcr", "risks": list(narrowed), "quality": False}
+    result = raytab.audit(*tables, max_auc=0.8, settings=quick | {"risk_settings": narrowed})
+    reasons = " ".join(result.reasons)
+    assert result.verdict == "pass" and "only with 'ward' as secret and with 'age' as known" in reasons
+    assert "only between 'weight' on one side and the rest" in reasons
+    assert "other than those named" in officer_page(result).sections["What was not tested"]
+    assert "other than those named" not in officer_page(failed()).sections["What was not tested"]
