@@ -4,7 +4,7 @@ from raytab.report import figures
 from raytab.report.officer import officer_page
 from raytab.report.rendering import render
 from raytab.report.wording import details, headline, summary
-from raytab.support.folders import Folder
+from raytab.support.folders import Folder, write_summary
 from raytab.workflows.result import Result
 
 _ROWS_SHOWN = 20
@@ -43,4 +43,4 @@ def write_report(result: Result, folder: Folder) -> None:
         several_targets=members["target"].nunique() > 1,
     )
     folder.write("report.html", page)
-    folder.write("report.md", render("result.md.jinja", result=result, officer=officer))
+    write_summary(folder, "report.md", render("result.md.jinja", result=result, officer=officer))

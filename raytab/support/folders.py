@@ -24,10 +24,11 @@ Location = str | os.PathLike[str]
 T = TypeVar("T")
 _FAILURES = (OSError, InputError, outages.OutageError)
 # How raytab's own JSON, HTML and Markdown are recognised.
+_MARKDOWN_SIGNATURE = re.compile(rb"\A## raytab: ")
 _SIGNATURES = (
     re.compile(rb'\A\s*\{(?=.*"format":\s*\d)(?=.*"(worst_case|cells_reused|near_copies)":)', re.DOTALL),
     re.compile(rb"<title>raytab: "),
-    re.compile(rb"\A## raytab: "),
+    _MARKDOWN_SIGNATURE,
 )
 _log = logging.getLogger("raytab")
 
@@ -144,6 +145,14 @@ def _received(location: str, wait_seconds: float, has_answered: bool) -> Folder:
     if has_answered:
         outages.note_answer(location)
     return Folder(location, wait_seconds)
+
+
+def write_summary(folder: Folder, name: str, markdown: bytes) -> None:
+    """Write a Markdown page. If a file of that name is there that raytab did not write, leave it and warn."""
+    if folder.has(name) and not _MARKDOWN_SIGNATURE.search(folder.read(name)):
+        _log.warning("%s in %s is not raytab's, so it was kept, and no Markdown summary was written.", name, folder)
+    else:
+        folder.write(name, markdown)
 
 
 def discard_result(folder: Folder, stem: str | None = None) -> None:

@@ -109,3 +109,11 @@ def test_a_pass_on_narrowed_risks_says_what_was_tried():
     assert "only between 'weight' on one side and the rest" in reasons
     assert "other than those named" in officer_page(result).sections["What was not tested"]
     assert "other than those named" not in officer_page(failed()).sections["What was not tested"]
+
+
+def test_a_users_own_report_md_stays_and_raytabs_is_replaced(tmp_path, caplog):
+    summary = tmp_path / "report.md"
+    for before, stays in (("## raytab: Pass", False), ("my notes", True)):
+        summary.write_text(before)
+        write_report(failed(), Folder.at(tmp_path))
+        assert (summary.read_text(encoding="utf-8") == before) == ("is not raytab's" in caplog.text) == stays
