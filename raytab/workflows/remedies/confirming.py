@@ -58,7 +58,9 @@ def usefulness(inputs: Inputs, changes: Sequence[Change]) -> Usefulness:
     for role, changed in inputs.changed_releases(changes).items():
         before = inputs.frames[role]
         constants = {name: before[name].mode(dropna=False).iloc[0] for name in before if name not in changed}
-        releases[role] = changed.assign(**constants)
+        releases[role] = changed.copy()
+        for name, constant in constants.items():  # `assign` cannot take a column named "self"
+            releases[role][name] = constant
     exact = job.data.forms | dict.fromkeys((change.column for change in changes), "exact")
     tables = read_tables(inputs.frames | releases, job.data.model_copy(update={"forms": exact})).tables
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from raytab.engine.lab import BaseLab, LocalLab
-from raytab.support.errors import InputError, RunError
+from raytab.support.errors import describe
 from raytab.workflows.case import Case
 from raytab.workflows.remedies.advice import Advice, Remedy
 from raytab.workflows.remedies.choosing import Chooser, most_columns
@@ -35,9 +35,9 @@ def find_remedies(case: Case, result: Result, lab: BaseLab) -> Advice | None:
     try:
         remedies = _search(case, Inputs.read(job, case.sources), choosers, LocalLab(lab.store, job.resources))
         obstacle = None if remedies else _no_few_columns(case)
-    except (InputError, RunError) as error:  # the verdict stands without advice, and must not be lost with it
+    except Exception as error:  # the verdict stands without advice, and must not be lost with it
         remedies = []
-        obstacle = f"The search for a remedy failed: {error}"
+        obstacle = f"The search for a remedy failed: {describe(error)}"
     lab.progress(_STAGE, 1, 1)
     if any(BEYOND_FILES & set(attack.uses) for attack in result.attacks.values()):
         remedies = list(map(_without_other_evidence, remedies))

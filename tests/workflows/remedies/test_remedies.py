@@ -164,3 +164,17 @@ def test_an_inconclusive_audit_gives_a_budget_that_passes_and_counts_all_its_mem
     assert audit(FRESH, **settings, budget=result.outlook.tightest_budget.model_dump()).verdict == "pass"
     with pytest.raises(raytab.InputError, match="must include the 300"):
         audit(FRESH, population=300)
+
+
+def test_an_unexpected_error_in_the_search_keeps_the_verdict_and_quotes_no_cell(monkeypatch):
+    monkeypatch.setattr(search, "_search", lambda *_: float("a cell"))
+    result = audit(LEAKY, attacks=["subsets"])
+    assert (
+        result.verdict == "fail" and "ValueError" in result.advice.obstacle and "a cell" not in result.advice.obstacle
+    )
+
+
+def test_a_column_named_self_can_be_dropped():
+    inputs = inputs_for(LEAKY)
+    frames = {role: frame[["weight"]].set_axis(["self"], axis=1).assign(x=1) for role, frame in inputs.frames.items()}
+    assert usefulness(replace(inputs, frames=frames), [Change(column="self", how="drop")]).shape < 1
