@@ -14,6 +14,7 @@ from raytab.support.folders import is_uri
 from raytab.support.settings import merge
 from raytab.tables.changes import DROP, Change, apply_changes
 from raytab.tables.io.files import Source, read_frame
+from raytab.tables.io.matches import Matches
 from raytab.tables.io.writing import as_read
 from raytab.workflows.policy import PolicySource, read_policy
 from raytab.workflows.remedies.advice import Remedy
@@ -65,5 +66,8 @@ def _check_destination(out: str | os.PathLike[str], synthetic: Source) -> None:
     path = Path(out).expanduser()
     if is_uri(out) or path.is_dir() or path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"{out} must be a local file whose name ends in one of {', '.join(_SUFFIXES)}")
-    if isinstance(synthetic, str | os.PathLike) and path.resolve() == Path(synthetic).expanduser().resolve():
-        raise InputError(f"--out would overwrite {synthetic}. Name a new file.")
+    if not (isinstance(synthetic, str | os.PathLike) and path.exists()):
+        return
+    for file in map(Path, Matches(os.fspath(synthetic), str(synthetic)).paths):
+        if file.exists() and file.samefile(path):
+            raise InputError(f"--out would overwrite {file}, which is being amended. Name a new file.")

@@ -74,3 +74,15 @@ def test_an_audit_compares_real_rows_in_each_form_that_is_advised(column):
         tables = read_tables({"train": real, "synthetic": amended}).tables
         assert amended[column].nunique() < real[column].nunique()
         assert np.array_equal(tables["train"].row_keys, tables["synthetic"].row_keys), way
+
+
+@pytest.mark.parametrize("source", ["parts", "parts/*.parquet"])
+def test_no_file_of_a_glob_or_a_folder_is_overwritten(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "parts").mkdir()
+    for name in ("parts/a", "parts/b", "other"):
+        patients(5).to_parquet(f"{name}.parquet")
+    with pytest.raises(raytab.InputError, match="would overwrite"):
+        raytab.amend(source, drop="age", out=tmp_path / "parts/b.parquet")
+    raytab.amend(source, drop="age", out="other.parquet")
+    assert pd.read_parquet("parts/b.parquet").shape == (5, 6) and pd.read_parquet("other.parquet").shape == (10, 5)
