@@ -62,7 +62,8 @@ def audit(
     `settings` takes the keys that `--set` does, such as `{"data.group": "patient"}`. `policy` is a file of such
     keys with a budget, which the other arguments may tighten and cannot loosen.
     """
-    _discard_earlier(out)
+    if out is not None:
+        discard_screening(out)
     budget = {"budget.max_auc": max_auc, "budget.max_tpr": max_tpr, "budget.max_risk": max_risk}
     named = {"generator": generator, "seed": seed, "secret": secret, "known": known, "link": link}
     named["population"] = population
@@ -186,7 +187,7 @@ def execute_screening(
 
 
 def discard_screening(out: Location) -> None:
-    """Delete the screening in `out`, and any audit's result there, which could be taken for the screening's."""
+    """Delete the screening and the audit's result in `out`, since either could be taken for the other's verdict."""
     folder = Folder.at(out)
     discard_result(folder)
     discard_result(folder, "screening")

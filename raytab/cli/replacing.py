@@ -15,16 +15,17 @@ class ReplacesResult(TyperCommand):
 
     def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
         given = list(arguments)
+        keeps_result = context.resilient_parsing or "--dry-run" in given or "--help" in given
         try:
             remaining = super().parse_args(context, arguments)
         except typer.Exit:  # --help
             raise
         except Exception:
             # The parser stops at its first problem, and takes `--out` for a value in `--max-auc $UNSET --out DIR`.
-            if not context.resilient_parsing and "--dry-run" not in given:
+            if not keeps_result:
                 self._discard(_out_among(given), given)
             raise
-        if not context.resilient_parsing and not context.params.get("dry_run") and "--dry-run" not in given:
+        if not keeps_result and not context.params.get("dry_run"):
             self._discard(context.params["out"] or _out_among(given), given)
         return remaining
 

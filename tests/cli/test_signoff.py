@@ -190,3 +190,20 @@ def test_compare_shares_a_folder_with_an_audit_and_leaves_no_stale_page(capsys):
     assert "not known to share their real tables" in capsys.readouterr().out
     assert status(f"compare audit {ROOT}/tests/format_1/study --out audit") == 2 and names() == before
     assert status("compare audit") == 2
+
+
+@pytest.mark.parametrize("flags", ["--no-such-flag --help", "--help --no-such-flag", "--max-auc --help"])
+def test_help_beside_a_bad_flag_deletes_nothing(flags):
+    assert status(f"{AUDIT} --out audit {flags}") in (0, 2) and names() >= VERDICT_FILES
+
+
+@pytest.mark.parametrize("in_python", [False, True])
+def test_an_audit_deletes_an_earlier_screening(in_python):
+    shutil.copytree("audit", "screened/recipe")
+    Path("screened/screening.json").write_text('{"format": 1, "file": {"near_copies": {}}}')
+    if in_python:
+        with pytest.raises(raytab.InputError):
+            raytab.audit("gone.csv", "gone.csv", "gone.csv", out="screened")
+    else:
+        assert status("audit --out screened") == 2
+    assert names("screened") == {"recipe"} and not names("screened/recipe") & VERDICT_FILES

@@ -37,7 +37,7 @@ app = typer.Typer(
 # `--help` lists them in this order.
 app.command(cls=ReplacesResult)(demo.demo)
 app.command()(split.split)
-app.command(cls=ReplacesResult)(audit.audit)
+app.command(cls=screen.ReplacesScreening)(audit.audit)
 app.command()(amend.amend)
 app.command()(verify.verify)
 app.command(cls=compare.ReplacesComparison)(compare.compare)
