@@ -115,3 +115,12 @@ def test_kuberay_files_name_the_ray_that_the_image_installs():
 def test_slurm_script_passes_shellcheck():
     checked = subprocess.run(["shellcheck", CLUSTER / "slurm.sh"], capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout
+
+
+@pytest.mark.skipif(not (CLUSTER.parent / ".git").exists(), reason="this is not a git checkout")
+def test_the_image_gets_every_file_of_the_package():
+    root = CLUSTER.parent
+    patterns = [line[1:] for line in (root / ".dockerignore").read_text().splitlines() if line.startswith("!")]
+    admitted = {path.relative_to(root).as_posix() for pattern in patterns for path in root.glob(pattern)}
+    tracked = subprocess.check_output(["git", "ls-files", "raytab"], cwd=root, text=True).splitlines()
+    assert tracked and set(tracked) - admitted == set()
