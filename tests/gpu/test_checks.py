@@ -39,6 +39,12 @@ def test_a_faulty_gpu_is_a_problem_whose_cause_is_named(fault, cause):
     assert check.status == "problem" and "GPU 3" in check.message and cause in check.message
 
 
+def test_a_gpu_that_other_work_has_filled_is_not_called_broken():
+    with pretend_gpu(total_bytes=1):
+        check = check_gpu("GPU 0", thorough=False)
+    assert check.status == "warning" and "other work" in check.message
+
+
 def test_an_audit_from_files_goes_on_beside_a_gpu_that_is_too_old():
     rows = patients(120)
     with pretend_gpu("too_old"):

@@ -14,6 +14,7 @@ from raytab.support.devices import Precision, gpu_problem, has_bfloat16
 
 _CPU = torch.device("cpu")
 _GPU = torch.device("cuda")
+_OCCUPIED = ("out of memory", "busy or unavailable")  # CUDA's words; a check reserves nothing, so it may meet a job
 _COLUMNS = 8
 _COMPARED_STEPS = 3
 _TIMED_STEPS = 20
@@ -36,6 +37,8 @@ def check_gpu(label: str, thorough: bool) -> Check:
     the weights, and times both.
     """
     problem = gpu_problem()
+    if problem and any(cause in problem for cause in _OCCUPIED):
+        return _check("warning", f"{label} could not be checked, since other work fills it: {problem}")
     if problem:
         return _check("problem", f"torch cannot use {label}: {problem}")
     name = f"{label} ({torch.cuda.get_device_name()})"

@@ -13,7 +13,7 @@ import ray
 from raytab.attacks.lab import Block, Probe, ProbeRequest
 from raytab.engine.checks.store import StoreMarker
 from raytab.engine.cluster import probing
-from raytab.engine.cluster.nodes import NodeWait, Reservation, on_node, this_node
+from raytab.engine.cluster.nodes import NodeWait, Reservation, on_node, this_node, warning_while_no_node
 from raytab.engine.cluster.packing import UNMEASURED_SHARE
 from raytab.engine.cluster.readiness import check_cluster
 from raytab.engine.cluster.relay import relaying_warnings
@@ -129,7 +129,7 @@ class ClusterLab(BaseLab):
     def probe(self, probe: Probe, requests: Sequence[ProbeRequest]) -> list[list[Block]]:
         reservation = self._reservation("torch")
         self._await_a_node(reservation)
-        with _as_run_errors():
+        with _as_run_errors(), warning_while_no_node(reservation):
             return probing.stream_features(probe, requests, self.store, self.resources, reservation, self.coordinator)
 
     def gather(self, calls: Sequence[Callable[[], T]], gpu: bool = False) -> list[T]:

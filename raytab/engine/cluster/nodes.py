@@ -3,8 +3,12 @@
 This module must not import torch, so that the coordinator and the checks on each node start quickly.
 """
 
+import contextlib
 import logging
+import math
+import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +20,8 @@ from raytab.support.errors import RunError
 # Ray shares worker processes only within one runtime environment. This one keeps GPU work out of the processes that
 # have done CPU work, in which torch has already concluded that there is no GPU.
 GPU_WORKER_ENVIRONMENT = {"RAYTAB_GPU_WORKER": "1"}
+# Work that asked for no GPU must see none, also on a Ray that the caller started.
+_CPU_WORKER_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1"}
 
 _log = logging.getLogger("raytab")
 
@@ -46,8 +52,7 @@ class Reservation:
     def options(self) -> dict[str, Any]:
         """Return the reservation as Ray's options. "DEFAULT" keeps it out of the placement group of a Tune trial."""
         options: dict[str, Any] = {"num_cpus": self.cpus, "num_gpus": self.gpus, "scheduling_strategy": "DEFAULT"}
-        if self.gpus:
-            options["runtime_env"] = {"env_vars": GPU_WORKER_ENVIRONMENT}
+        options["runtime_env"] = {"env_vars": GPU_WORKER_ENVIRONMENT if self.gpus else _CPU_WORKER_ENVIRONMENT}
         if self.gpus and self.avoided_nodes:
             options["label_selector"] = {"ray.io/node-id": f"!in({','.join(self.avoided_nodes)})"}
         return options
@@ -58,6 +63,12 @@ class Reservation:
     def cluster_gpus(self) -> int:
         """Return the number of GPUs that the cluster has for this work."""
         return int(sum(resources.get("GPU", 0) for resources in self._nodes()))
+
+    def most_beside_gpus(self) -> float:
+        """Return how many such reservations the CPUs of the nodes with GPUs could hold."""
+        if not self.cpus:
+            return math.inf
+        return sum(resources.get("CPU", 0) // self.cpus for resources in self._nodes() if resources.get("GPU"))
 
     def slots(self) -> int:
         """Return how many such reservations the cluster could hold at once."""
@@ -93,3 +104,23 @@ class NodeWait:
                 f"no node with {needed} came within {self._seconds:g} s. Add such a node, or change "
                 "resources.cpus_per_model, resources.gpus_per_model or resources.wait_seconds."
             )
+
+
+@contextlib.contextmanager
+def warning_while_no_node(needed: Reservation) -> Iterator[None]:
+    """Warn if the last node that can hold `needed` is lost during the block. It is for waits that cannot be ended."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(1):
+            if not needed.slots():
+                _log.warning("No node with %s is left. The job waits until one joins, or until it is stopped.", needed)
+                return
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()

@@ -87,7 +87,7 @@ def stream_features(
     origins = [(index, start) for index, (_, rows) in enumerate(requests) for start in range(0, len(rows), BLOCK_ROWS)]
     blocks_per_task = 1
     if reservation.gpus:
-        blocks_per_task = max(math.ceil(len(origins) / max(reservation.cluster_gpus(), 1)), _FEWEST_BLOCKS_ON_GPU)
+        blocks_per_task = max(math.ceil(len(origins) / max(reservation.slots(), 1)), _FEWEST_BLOCKS_ON_GPU)
 
     def make_features(batch: dict[str, np.ndarray]) -> Iterator[pa.Table]:
         first = int(batch["first"][0])

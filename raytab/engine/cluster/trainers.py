@@ -8,6 +8,7 @@ This module must not import torch, so that the coordinator starts quickly.
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -79,7 +80,7 @@ class Coordinator:
         self._idle_seconds = idle_seconds
         self._queue = TaskQueue()
         self._pool: dict[_PoolMember, asyncio.Task[None]] = {}  # each with its `_serve` coroutine
-        self._tasks_per_gpu = 0.0  # running or ready
+        self._tasks_per_gpu = 0.0
         self._failed_starts: list[float] = []  # their times, since a trainer last started
         self._warnings: asyncio.Queue[str | None] = asyncio.Queue()
         self._warned_at: dict[str, float] = {}
@@ -128,9 +129,7 @@ class Coordinator:
     def _resize(self) -> None:
         """Ask for a trainer for each ready task that has none, and withdraw the requests that are no longer needed."""
         ready = self._queue.ready_counts()
-        gpu_tasks = sum(count for workload, count in ready.items() if workload)
-        gpu_tasks += sum(member.busy for member in self._pool if member.gpu_share)
-        self._tasks_per_gpu = gpu_tasks / max(self._reservation.cluster_gpus(), 1) if gpu_tasks else 0
+        self._tasks_per_gpu = self._count_tasks_per_gpu(ready)
 
         # Idle trainers are matched first, then the oldest requests, which are the nearest to being met.
         spare = sorted((member for member in self._pool if not member.busy), key=lambda member: not member.started)
@@ -138,14 +137,43 @@ class Coordinator:
         for workload, count in ready.items():
             matched = set([member for member in spare if self._accepts(member, workload)][:count])
             spare = [member for member in spare if member not in matched]
-            share = self._packing.share(workload, self._tasks_per_gpu) if workload else 0
-            wanted += [share] * (count - len(matched))
+            wanted += [self._share_for(workload)] * (count - len(matched))
         for member in spare:
             if not member.started:
                 self._pool.pop(member).cancel()
         for share in wanted[: self._max_trainers - len(self._pool)]:
-            member = _PoolMember(share)
-            self._pool[member] = asyncio.create_task(self._serve(member))
+            self._request(share)
+        for workload in ready:
+            if not any(self._accepts(member, workload) for member in self._pool):
+                self._make_room_for(workload)
+
+    def _count_tasks_per_gpu(self, ready: dict[Workload, int]) -> float:
+        """Return how many GPU tasks could be running on each GPU, if its memory were no limit."""
+        tasks = sum(count for workload, count in ready.items() if workload)
+        tasks += sum(member.busy for member in self._pool if member.gpu_share)
+        if not tasks:
+            return 0
+        at_once = min(tasks, self._max_trainers, self._reservation.most_beside_gpus())
+        return at_once / max(self._reservation.cluster_gpus(), 1)
+
+    def _request(self, share: float) -> None:
+        member = _PoolMember(share)
+        self._pool[member] = asyncio.create_task(self._serve(member))
+
+    def _make_room_for(self, workload: Workload) -> None:
+        """In a full pool, give a workload the place of the newest request that is not the only one of its size.
+
+        Requests for GPUs that the cluster lacks would otherwise keep work for its CPUs waiting.
+        """
+        shares = Counter(member.gpu_share for member in self._pool)
+        for member in reversed(list(self._pool)):
+            if not member.started and shares[member.gpu_share] > 1:
+                self._pool.pop(member).cancel()
+                self._request(self._share_for(workload))
+                return
+
+    def _share_for(self, workload: Workload) -> float:
+        return self._packing.share(workload, self._tasks_per_gpu) if workload else 0
 
     async def _serve(self, member: _PoolMember) -> None:
         """Start a trainer and give it tasks. End it when it is idle, or its node could not be scaled down."""
@@ -157,6 +185,8 @@ class Coordinator:
             self._failed_starts.clear()
             while task := await self._next_task(member):
                 await self._run(member, trainer, task)
+                if task.failure and member.gpu_share:  # after some CUDA errors, a process can never compute again
+                    break
         except ray.exceptions.RayError as error:
             if not member.started:
                 await self._after_failed_start(member, error)

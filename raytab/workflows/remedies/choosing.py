@@ -62,7 +62,8 @@ class Chooser:
     def drops(self) -> Iterator[Trial]:
         """Yield the fewest drops that leave these people no leak, and then ever more, in case a faint one is left.
 
-        From the second on, rare labels are pooled too. Nothing is yielded if the leak outlasts the most columns that may go.
+        From the second on, rare labels are pooled too.
+        Nothing is yielded if the leak outlasts the most columns that may go.
         """
         trial = self._try(())
         while trial and (trial.leaks or not trial.changes):

@@ -25,6 +25,7 @@ from raytab.generators import parse_recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
 from tests.engine import gpu_workers
 from tests.engine.cluster.coordinated import failures_of
+from tests.heads import wait_for
 from tests.samples import patients, table_of
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="it declares GPUs of its own")
@@ -93,6 +94,7 @@ def test_features_from_a_gpu_match_the_cpus_and_no_process_serves_two_gpu_tasks(
     assert has_gpu and len({blocks[0]()[0, -1], again[0]()[0, -1], learner, caller}) == 4
 
 
+@pytest.mark.slow
 def test_a_gpu_that_torch_cannot_use_is_named_and_the_work_goes_to_the_cpu(fault_file, tmp_path, caplog):
     with broken_lab(fault_file, tmp_path, "too_old") as lab:
         assert "On the node 127.0.0.1" in caplog.text and "GPU 0" in caplog.text and "compute capability" in caplog.text
@@ -127,15 +129,29 @@ def gpu_tasks(count, work):
     return [BuildTask(str(index), [], ray.put(partial(work, index)), "workload") for index in range(count)]
 
 
-def test_small_models_are_packed_once_their_memory_is_measured(tmp_path):
+@pytest.mark.parametrize(("max_trainers", "first", "smallest"), [(8, 0.5, 0.25), (2, 1, 1)])
+def test_small_models_are_packed_once_measured_if_more_can_then_run(tmp_path, max_trainers, first, smallest):
     def work(index, report):
         report(0.5, 0.18)  # four of these fit with room to spare, and five do not
         (tmp_path / str(index)).write_text(str(ray.get_runtime_context().get_assigned_resources()["GPU"]))
-        time.sleep(0.2)
+        time.sleep(0.1)
 
-    assert failures_of(gpu_tasks(12, work), max_trainers=2) == {}
-    shares = [float((tmp_path / str(index)).read_text()) for index in range(12)]
-    assert shares[0] == 0.5 and min(shares) == 0.25
+    assert failures_of(gpu_tasks(20, work), max_trainers=max_trainers) == {}
+    shares = [float((tmp_path / str(index)).read_text()) for index in range(20)]
+    assert (shares[0], min(shares)) == (first, smallest)
+
+
+def test_work_for_cpus_does_not_wait_behind_requests_for_gpus(tmp_path):
+    def gpu_work(index, report):
+        wait_for((tmp_path / "done").exists, "the CPU task", 60)
+
+    cpu_task = BuildTask("cpu", [], ray.put(lambda report: (tmp_path / "done").touch()))
+    assert failures_of([*gpu_tasks(4, gpu_work), cpu_task], gpu_share=1, max_trainers=3) == {}
+
+
+def test_a_process_whose_gpu_task_failed_takes_no_other():
+    failures = failures_of(gpu_tasks(2, lambda index, report: str(os.getpid())))
+    assert failures["0"] != failures["1"]
 
 
 def test_a_model_that_runs_out_of_memory_gets_a_whole_gpu_once():
@@ -143,4 +159,4 @@ def test_a_model_that_runs_out_of_memory_gets_a_whole_gpu_once():
         if index == 0 or ray.get_runtime_context().get_assigned_resources()["GPU"] < 1:
             raise GpuMemoryError("no memory")
 
-    assert failures_of(gpu_tasks(3, work), max_trainers=2) == {"0": "no memory"}
+    assert failures_of(gpu_tasks(3, work), max_trainers=3) == {"0": "no memory"}

@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import pandas as pd
@@ -107,6 +108,23 @@ def test_losing_a_node_in_training_and_another_in_features_changes_no_score(tmp_
     assert (tmp_path / "features").exists() and (tmp_path / "resumed at 100").exists()
     disturbed, calm = (pd.read_parquet(tmp_path / name / "out/scores.parquet") for name in ("disturbed", "calm"))
     pd.testing.assert_frame_equal(disturbed, calm, check_exact=True)
+
+
+@pytest.mark.slow
+def test_losing_the_last_node_in_features_is_said(tmp_path):
+    job = {
+        "generator": OVERFITTED | {"name": "tests.engine.watched:Stalling", "layers": [16], "steps": 10},
+        "targets": {"count": 1, "rows": 300},
+        "attacks": ["residuals_known_members"],
+    }
+    with cluster(cpus=0) as nodes:
+        node = nodes.add_node(environment={"STALL_IN": "features", "SIGNALS": str(tmp_path)})
+        with running(nodes, tmp_path, job) as driver:
+            wait_for(lambda: (tmp_path / "features").exists() or driver.poll() is not None, "the features")
+            nodes.remove_node(node)
+            time.sleep(20)  # for Ray to miss its heartbeats
+            nodes.add_node()
+            assert "No node with 1 CPUs and 0 GPUs is left" in ending(driver)
 
 
 def autoscaling(nodes):
