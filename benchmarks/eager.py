@@ -49,7 +49,7 @@ class EagerTabDDPM(TabDDPM):
         return step
 
     @torch.no_grad()
-    def denoise(self, rows: int, rng: torch.Generator, bound: float | None = None, journal: object = None) -> Tensor:
+    def denoise(self, rows: int, rng: torch.Generator, bound: float | None = None, *_: object, **__: object) -> Tensor:
         x = torch.randn(rows, self.codec.width, generator=rng, device=self.device)
         for t in reversed(range(self.timesteps)):
             beta, signal, noise = self.schedule.beta[t], self.schedule.signal[t], self.schedule.noise[t]

@@ -14,7 +14,9 @@ from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.support.errors import RunError
 from raytab.tables import Schema, Table
 
-Need = Literal["synthetic", "reference", "shadows", "weights", "known_members", "identifiers", "encoding"]
+Need = Literal[
+    "synthetic", "reference", "shadows", "warm_shadow", "weights", "known_members", "identifiers", "encoding"
+]
 UNKNOWN = -1  # in `known_members`, a candidate whose membership the attacker does not know
 T = TypeVar("T")
 
@@ -49,6 +51,17 @@ class Shadow(Release):
 
 
 @dataclass(frozen=True, eq=False)
+class WarmShadow:
+    """A shadow that starts from the target's weights. It is white-box, and so releases no sample."""
+
+    model: ModelSpec  # with the target's recipe, which an attack shortens
+    training: Table
+    candidates: Table
+    is_member: np.ndarray  # for each candidate
+    target_rows: int  # how many rows the target was trained on
+
+
+@dataclass(frozen=True, eq=False)
 class Identifiers:
     """The text that is not among a table's features: IDs, names and notes."""
 
@@ -70,6 +83,7 @@ class Knowledge(TypedDict, total=False):
 
     reference: Table
     shadows: list[Shadow]
+    warm_shadow: WarmShadow
     known_members: np.ndarray | None  # None until the suite reveals some
     identifiers: Identifiers
     encoding: Encoding
@@ -115,6 +129,7 @@ class Evidence:
             "weights": self.target.model is not None,
             "reference": "reference" in self.given,
             "shadows": "shadows" in self.given,
+            "warm_shadow": "warm_shadow" in self.given,
             "known_members": "known_members" in self.given,
             "identifiers": "identifiers" in self.given,
             "encoding": "encoding" in self.given,
@@ -171,6 +186,11 @@ class Evidence:
     def shadows(self) -> list[Shadow]:
         """The attacker's own releases, whose members are known."""
         return _declared("shadows", self.given.get("shadows"))
+
+    @property
+    def warm_shadow(self) -> WarmShadow:
+        """A shadow to be trained from the weights of the job's first target, on rows whose membership is known."""
+        return _declared("warm_shadow", self.given.get("warm_shadow"))
 
     @property
     def all_candidates(self) -> list[Table]:

@@ -33,6 +33,7 @@ _CLASSES = {
     "residuals_white_box": "diffusion.residuals:WhiteBox",
     "residuals_black_box": "diffusion.residuals:BlackBox",
     "residuals_known_members": "diffusion.residuals:KnownMembers",
+    "fine_tuned_white_box": "diffusion.fine_tuned:WhiteBox",
     "neighbors_known_members": "neighbors.attack:FromFiles",
     "neighbors": "neighbors.attack:FromShadows",
     "stacked_black_box": "stacked:BlackBox",
@@ -43,7 +44,8 @@ BUILT_IN = {name: f"raytab.attacks.{path}" for name, path in _CLASSES.items()}
 _ON_REQUEST = {"ensemble": "trains 18 more models, so it runs on request (--attack default --attack ensemble)"}
 _UNLOCKED_BY: dict[Need, str] = {
     "weights": "a diffusion model's weights (--model)",
-    "shadows": "shadow models (--generator)",
+    "shadows": "shadow models (--generator, or --shadows with --model)",
+    "warm_shadow": "a TabDDPM that raytab can fine-tune on enough reference rows",
     "synthetic": "synthetic rows",
     "reference": "reference rows (--reference)",
     "known_members": "rows of known membership",

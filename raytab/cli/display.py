@@ -77,18 +77,31 @@ def show_warnings(warnings: Iterable[str]) -> None:
 
 
 def show_estimate(estimate: "Estimate") -> None:
-    """Print a dry run's models and time."""
+    """Print a dry run's models, what each attack costs, and the time of the whole job."""
     for state, models in (("to train", estimate.to_train), ("stored", estimate.stored)):
         for model in models[:_MOST_LISTED]:
             say(f"{state:<9} {model.name:<28} {model.recipe.name}, {len(model.rows):,} rows  {model.key[:12]}")
         if len(models) > _MOST_LISTED:
             say(f"{state:<9} and {len(models) - _MOST_LISTED:,} more")
-    minutes = estimate.seconds / 60
-    time = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{max(minutes, 1):.0f} min"
+    costly = {name: cost for name, cost in estimate.attacks.items() if cost.models or cost.passes_per_row}
+    if costly:
+        say(f"\n{'Attack, if run alone':<28} Models  Passes a row  Time", "bold")
+        for name, cost in sorted(costly.items(), key=lambda item: -item[1].seconds):
+            time = _duration(cost.seconds) if cost.seconds else "unknown"
+            say(f"{name:<28} {cost.models:>6,}  {cost.passes_per_row:>12,}  {time}")
+        others = len(estimate.attacks) - len(costly)
+        say(f"Attacks share their models. {others} others train nothing, and probe no model.\n")
+    time = _duration(max(estimate.seconds, 60))
     say(
         f"{len(estimate.to_train)} models to train, {len(estimate.stored)} already stored. "
         f"Estimated time on this machine: {'about' if estimate.complete else 'at least'} {time}."
     )
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 3600:,.1f} hours" if seconds > 7200 else f"{seconds / 60:.0f} min"
 
 
 def show_result(result: "Result", folder: str) -> None:

@@ -4,15 +4,13 @@ import os
 import time
 from collections.abc import Callable
 
-from raytab.engine.store import EntryKind, Store
+from raytab.engine.store import UNKNOWN_DEVICE, BuildRecord, EntryKind, Store
 from raytab.generators import Generator, Journal, State, Training, generator_class
 from raytab.generators.saving import pack, unpack
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec
 from raytab.support.devices import best_device, device_name
 from raytab.support.errors import RunError
 from raytab.tables import Table
-
-UNKNOWN_DEVICE = "unknown"
 
 
 class StoreJournal(Journal):
@@ -55,13 +53,12 @@ def build(spec: Spec, store: Store, checkpoint_seconds: float, report: Callable[
     The work resumes from a checkpoint if there is one. `report` is called with the share that is done.
     """
     kind = entry_kind(spec)
-    if store.get(kind, spec.key):  # another driver got there first
+    if store.build_record(kind, spec.key):  # another driver got there first
         return
     journal = StoreJournal(store, spec.key, checkpoint_seconds, report)
     state = _train(spec, store, journal) if isinstance(spec, ModelSpec) else _sample(spec, store, journal)
-    if not store.get(kind, spec.key):  # keep another driver's copy, which may have been sampled from by now
-        facts = {**state.facts, "warnings": journal.warnings, "device": _device_used(spec)}
-        store.put(kind, spec.key, State(state.arrays, facts))
+    if not store.build_record(kind, spec.key):  # keep another driver's copy, which may have been sampled from by now
+        store.put_with_receipt(kind, spec.key, state, BuildRecord(journal.warnings, _device_used(spec)))
     store.discard("checkpoints", spec.key)
 
 
@@ -74,7 +71,10 @@ def _device_used(spec: Spec) -> str:
 
 
 def _train(spec: ModelSpec, store: Store, journal: Journal) -> State:
-    parent = stored_model(store, spec.parent.key) if spec.parent else None
+    if isinstance(spec.parent, ModelSpec):
+        parent: Generator | None = stored_model(store, spec.parent.key)
+    else:
+        parent = spec.parent.generator if spec.parent else None
     generator = generator_class(spec.recipe.name)
     model = generator.fit(spec.recipe, stored_rows(store, spec.rows), Training(spec.seed, parent, journal))
     return pack(model)
@@ -101,5 +101,8 @@ def stored_rows(store: Store, rows: Table | SampleSpec) -> Table:
 def _required_entry(store: Store, kind: EntryKind, key: str) -> State:
     state = store.get(kind, key)
     if not state:
-        raise RunError(f"{kind}/{key} has gone from the store {store.folder}. Run the same command to rebuild it.")
+        store.discard_receipt(key)  # a disk can damage a file and leave its size and time as they were
+        raise RunError(
+            f"{kind}/{key} is damaged, or has gone from the store {store.folder}. Run the same command to rebuild it."
+        )
     return state

@@ -5,14 +5,14 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from raytab.attacks.lab import BLOCK_ROWS, Block, Probe, ProbeRequest
 from raytab.engine import building
 from raytab.engine.resources import Resources
-from raytab.engine.store import Store
+from raytab.engine.store import BuildRecord, Store
 from raytab.generators import Denoising
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.support.devices import broken_gpu_warning
@@ -27,13 +27,6 @@ def no_progress(stage: str, done: float, total: int) -> None:
     """Ignore a report of progress."""
 
 
-class _BuildRecord(NamedTuple):
-    """What the store says of how a model or a sample was made."""
-
-    warnings: list[str]
-    device: str
-
-
 class BaseLab(ABC):
     """A lab builds models and samples into a store, and does the attacks' heavy work. A subclass decides where."""
 
@@ -43,7 +36,6 @@ class BaseLab(ABC):
         self.progress = progress
         self.built: set[str] = set()  # the keys that this lab had to make
         self._failures: dict[str, str] = {}  # the reason for each key that could not be made
-        self._records: dict[str, _BuildRecord] = {}  # by key
 
     @property
     @abstractmethod
@@ -63,7 +55,7 @@ class BaseLab(ABC):
 
     def missing(self, specs: Iterable[Spec]) -> list[Spec]:
         """Return those of `specs` and their inputs that the store lacks, each after its inputs."""
-        return [spec for spec in with_inputs(specs) if not self.store.get(building.entry_kind(spec), spec.key)]
+        return [spec for spec in with_inputs(specs) if not self._record(spec)]
 
     def build(self, specs: Iterable[Spec]) -> list[Spec]:
         """Make whichever of `specs` and their inputs the store lacks, and return those that were made.
@@ -107,16 +99,14 @@ class BaseLab(ABC):
         """Return, by name, the device on which each of `specs` and their inputs was made."""
         return {spec.name: record.device for spec, record in self._built(specs)}
 
-    def _built(self, specs: Iterable[Spec]) -> Iterator[tuple[Spec, _BuildRecord]]:
+    def _built(self, specs: Iterable[Spec]) -> Iterator[tuple[Spec, BuildRecord]]:
         """Yield those of `specs` and their inputs that the store has, each with its record."""
         for spec in with_inputs(specs):
-            if spec.key not in self._records:
-                state = self.store.get(building.entry_kind(spec), spec.key)
-                if not state:
-                    continue
-                device = state.facts.get("device", building.UNKNOWN_DEVICE)  # older entries have none
-                self._records[spec.key] = _BuildRecord(state.facts["warnings"], device)
-            yield spec, self._records[spec.key]
+            if record := self._record(spec):
+                yield spec, record
+
+    def _record(self, spec: Spec) -> BuildRecord | None:
+        return self.store.build_record(building.entry_kind(spec), spec.key)
 
     def rows(self, rows: Table | SampleSpec) -> Table:
         """Return the rows of a sample that has been built. A table is returned as it is."""

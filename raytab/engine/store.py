@@ -4,6 +4,9 @@ An entry's key is a digest of all that went into it, so work that has been done 
 
 An entry is one file: a SHA-256 digest, then safetensors with a tensor of JSON facts. Being one file, it is published
 atomically, by a rename on a disk or by one PUT on object storage. The digest makes a damaged entry read as absent.
+
+A model or sample also has a receipt: a small file that says how it was made, and which file held it then. While that
+file keeps its size and time, the receipt answers for it, so a job does not fetch every model to learn what is missing.
 """
 
 import hashlib
@@ -12,7 +15,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import safetensors.numpy
@@ -23,12 +26,21 @@ from raytab.support.folders import Folder, Location
 
 FORMAT = 1
 EntryKind = Literal["models", "samples", "checkpoints", "cells"]  # each is a folder of the store
+UNKNOWN_DEVICE = "unknown"
+_RECEIPTS = "receipts"
 _FACTS = "__facts__"
 _DIGEST_BYTES = 32
 # Other files are never listed or pruned, in case the user has named the wrong folder.
 _ENTRY_NAME = re.compile(r"[0-9a-f]{32}|tmp\w{8}\.partial")
 _LONGEST_WRITE_DAYS = 1 / 24  # a younger `.partial` file may still be being written
 _SECONDS_PER_DAY = 86_400
+
+
+class BuildRecord(NamedTuple):
+    """How a model or a sample was made."""
+
+    warnings: list[str]
+    device: str
 
 
 @dataclass(frozen=True)
@@ -55,8 +67,11 @@ class Store:
 
     def get(self, kind: EntryKind, key: str) -> State | None:
         """Read an entry. Return None if it is missing or damaged, and raise `InputError` if its format is newer."""
+        return self._read(f"{kind}/{key}")
+
+    def _read(self, name: str) -> State | None:
         try:
-            content = self.folder.read(f"{kind}/{key}")
+            content = self.folder.read(name)
         except FileNotFoundError:
             return None
         digest = content[:_DIGEST_BYTES]
@@ -69,8 +84,35 @@ class Store:
             raise InputError(f"the store {self.folder} has format {header['format']}. Upgrade raytab to use it.")
         return State(arrays, header["facts"])
 
+    def put_with_receipt(self, kind: EntryKind, key: str, state: State, record: BuildRecord) -> None:
+        """Write a model or a sample together with the record of how it was made."""
+        self.put(kind, key, State(state.arrays, state.facts | record._asdict()))
+        receipt = State(facts={"file": self._stamp(kind, key), **record._asdict()})
+        self.folder.try_write(f"{_RECEIPTS}/{key}", _encode(receipt))
+
+    def build_record(self, kind: EntryKind, key: str) -> BuildRecord | None:
+        """Return how a model or a sample was made, or None if it is missing. It is read only if its receipt fails."""
+        stamp = self._stamp(kind, key)
+        if stamp is None:
+            return None
+        receipt = self._read(f"{_RECEIPTS}/{key}")
+        state = receipt if receipt and receipt.facts["file"] == stamp else self.get(kind, key)
+        if not state:
+            return None
+        return BuildRecord(state.facts["warnings"], state.facts.get("device", UNKNOWN_DEVICE))  # older ones have none
+
+    def _stamp(self, kind: EntryKind, key: str) -> list[int] | None:
+        file = self.folder.info(f"{kind}/{key}")
+        return None if file is None else [file.size, file.mtime_ns]
+
+    def discard_receipt(self, key: str) -> None:
+        """Remove an entry's receipt, so that the entry itself is checked from now on."""
+        self.folder.discard(f"{_RECEIPTS}/{key}")
+
     def discard(self, kind: EntryKind, key: str) -> None:
         """Remove an entry, if it exists."""
+        if kind in ("models", "samples"):
+            self.discard_receipt(key)
         self.folder.discard(f"{kind}/{key}")
 
 

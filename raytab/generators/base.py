@@ -21,6 +21,7 @@ class Recipe(Settings):
 
     name: str
     not_in_key: ClassVar[frozenset[str]] = frozenset()  # settings that change how the work runs, not its result
+    can_shorten: ClassVar[bool] = False  # whether `shortened` works, which the fine-tuned copy attack needs
 
     def check(self, schema: Schema) -> None:
         """Raise `InputError` if this recipe cannot work on a table with this schema, before any time is spent."""
@@ -28,6 +29,13 @@ class Recipe(Settings):
     def may_use_gpu(self) -> bool:
         """Return False if these settings keep the generator off the GPU, whatever its `gpu_use` says."""
         return True
+
+    def shortened(self, share: float, rate_share: float = 1) -> Self:
+        """Return this recipe with `share` of its training, at `rate_share` of its learning rate, for fine-tuning.
+
+        Only a recipe whose `can_shorten` is true has this.
+        """
+        raise NotImplementedError
 
     def pass_flops(self, schema: Schema) -> float:
         """Return the floating-point operations of one row's pass through the denoiser, if there is one."""

@@ -12,6 +12,7 @@ from functools import cached_property
 
 from raytab.generators.base import Recipe
 from raytab.generators.registry import generator_class
+from raytab.generators.saved import SavedModel
 from raytab.support.devices import GpuUse
 from raytab.tables import Schema, Table
 
@@ -24,7 +25,7 @@ class ModelSpec:
     recipe: Recipe
     rows: "Table | SampleSpec"
     seed: int
-    parent: "ModelSpec | None" = None  # the model to fine-tune
+    parent: "ModelSpec | SavedModel | None" = None  # the model to fine-tune
 
     @cached_property
     def key(self) -> str:

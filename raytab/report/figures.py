@@ -91,16 +91,22 @@ def attack_intervals(result: Result) -> str:
 
 
 def shadow_rounds(result: Result) -> str:
-    """Draw the success on held-out shadows against the number of shadows."""
+    """Draw the success on held-out shadows against the compute that it took, or failing that the number of shadows."""
     rounds = result.shadow_rounds
-    counts = [judged.shadows for judged in rounds]
+    if all(judged.flops for judged in rounds):
+        costs = [(judged.flops or 0) / 1e12 for judged in rounds]
+        measure = "Training and sampling, in TFLOP"
+    else:
+        costs = [judged.models or judged.shadows for judged in rounds]
+        measure = "Models trained" if rounds[0].models else "Shadows learnt from"
+    ticks = [f"{cost:.3g}\n{judged.shadows} shadows" for cost, judged in zip(costs, rounds, strict=True)]
 
     def draw(axes: Axes) -> None:
         for access, colour in zip(sorted(rounds[0].auc, reverse=True), COLOURS, strict=False):
-            axes.plot(counts, [judged.auc[access] for judged in rounds], "o-", color=colour, label=f"{access} AUC")
-            axes.plot(counts, [judged.tpr[access] for judged in rounds], "s--", color=colour, label="TPR at 10% FPR")
-        axes.set(xscale="log", ylim=(0, 1.02), xlabel="Shadows learnt from")
-        axes.set_xticks(counts, map(str, counts))
+            axes.plot(costs, [judged.auc[access] for judged in rounds], "o-", color=colour, label=f"{access} AUC")
+            axes.plot(costs, [judged.tpr[access] for judged in rounds], "s--", color=colour, label="TPR at 10% FPR")
+        axes.set(xscale="log", ylim=(0, 1.02), xlabel=measure)
+        axes.set_xticks(costs, ticks)
         axes.minorticks_off()
         axes.figure.legend(loc="outside upper center", ncols=2)
 

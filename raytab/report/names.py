@@ -24,6 +24,7 @@ _ATTACKS = {
     "residuals_white_box": "the model's errors against shadows'",
     "residuals_black_box": "a copycat model's errors against shadows'",
     "residuals_known_members": "the model's errors, knowing some members",
+    "fine_tuned_white_box": "the model's errors against a fine-tuned copy's",
     "neighbors_known_members": "unusually near rows, knowing some members",
     "neighbors": "unusually near rows, learnt from shadows",
     "stacked_black_box": "all signs in the release",

@@ -125,6 +125,10 @@ class Folder:
         """Return whether the file `name` exists."""
         return self._request("read", name, lambda client, path: client.has(path))
 
+    def info(self, name: str) -> FileInfo | None:
+        """Return the size of the file `name` and the time of its writing, or None if it does not exist."""
+        return self._request("list", name, lambda client, path: client.info(path))
+
     def files(self, within: str) -> list[FileInfo]:
         """Return the files directly in the subfolder `within`, sorted by path. A missing subfolder has none."""
         found = self._request("list", within, lambda client, path: client.entries(path))

@@ -28,7 +28,7 @@ from raytab.workflows.audit.confirm import confirm_nothing_found
 from raytab.workflows.audit.sensitivity import PlantedLeak
 from raytab.workflows.case import Case
 from raytab.workflows.leakage import Leakage
-from raytab.workflows.notes import misleading_figures, sampling_notes
+from raytab.workflows.notes import misleading_figures, sampling_notes, shadowless_caveats
 from raytab.workflows.outlook import find_outlook
 from raytab.workflows.result import FORMAT, AttackResult, Result
 from raytab.workflows.risks import assess_risks, narrowed_risks
@@ -75,6 +75,7 @@ def assess(case: Case, lab: BaseLab, attacked: tuple[dict[str, Scored], dict[str
     if verdict == "pass" and NOT_ASKED_FOR in case.selection.not_run.values():
         reasons.append(f"This verdict covers only the attacks that were asked for: {', '.join(scored)}.")
     if verdict == "pass":
+        reasons += shadowless_caveats(case)
         reasons += narrowed_risks({name: risk.model_dump() for name, risk in case.risks.items()})
         reasons += risks.caveats
     shifted = bool(case.shift and case.shift.detected)

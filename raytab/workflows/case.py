@@ -1,20 +1,22 @@
 """A job with its inputs read and its models named, but nothing yet trained."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from raytab.attacks import Evidence, Release, Shadow
-from raytab.attacks.evidence import Knowledge, Memo
+from raytab.attacks.evidence import Knowledge, Memo, WarmShadow
 from raytab.attacks.registry import Selection, select_attacks
 from raytab.attacks.suite import Challenge, plan_attacks
 from raytab.generators import Denoising, Recipe
+from raytab.generators.saved import SavedModel
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.metrics.checks.shift import Shift
 from raytab.metrics.doubts import Doubt
 from raytab.risks import Risk
+from raytab.support.errors import InputError
 from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Table
 from raytab.tables.io.digests import InputTable
@@ -22,7 +24,7 @@ from raytab.tables.io.files import Source
 from raytab.tables.splits import Membership, shadow_split
 from raytab.workflows.candidates import Candidates, Rows
 from raytab.workflows.policy import Policy
-from raytab.workflows.settings import Assessment
+from raytab.workflows.settings import MIN_ROWS, Assessment
 
 
 @dataclass(frozen=True)
@@ -97,12 +99,16 @@ class Case:
             risk.check(self.candidates.table)
         return risks
 
+    @property
+    def released(self) -> list[SampleSpec]:
+        """The targets' samples, if the job has to draw them."""
+        return [target.synthetic for target in self.targets if isinstance(target.synthetic, SampleSpec)]
+
     @cached_property
     def plan(self) -> list[Spec]:
         """Every model and sample that the job needs. Settings that cannot work are refused here, before any is made."""
         _ = self.risks
-        released = [target.synthetic for target in self.targets if isinstance(target.synthetic, SampleSpec)]
-        specs = with_inputs([*released, *plan_attacks(self.selection.planned, self.challenges)])
+        specs = with_inputs([*self.released, *plan_attacks(self.selection.planned, self.challenges)])
         for spec in specs:
             if isinstance(spec, ModelSpec):
                 spec.recipe.check(spec.rows.schema)
@@ -127,8 +133,38 @@ def make_shadows(job: Assessment, recipe: Recipe, attacker: Rows, rows: int, rat
     for index, split in enumerate(_shadow_splits(people, rows, scored, job.seed, job.shadows.most)):
         training = attacker.table.take(split.members)
         model = ModelSpec(f"shadow {index + 1}", recipe, training, derive_seed(job.seed, "shadow model", index))
-        labelled = np.concatenate([split.members[:scored], split.non_members])
-        order = derive_rng(job.seed, "shadow candidates", index).permutation(len(labelled))
-        candidates = attacker.table.take(labelled[order])
-        shadows.append(Shadow(model.name, candidates, released_sample(model, ratio), model, training, order < scored))
+        candidates, is_member = _labelled(attacker, split, scored, derive_rng(job.seed, "shadow candidates", index))
+        shadows.append(Shadow(model.name, candidates, released_sample(model, ratio), model, training, is_member))
     return shadows
+
+
+def shadow_room(job: Assessment, attacker_rows: int) -> int:
+    """Return the most rows that a shadow can train on, and leave enough of the attacker's as its non-members."""
+    return attacker_rows - min(attacker_rows // 2, job.shadows.challenge // 2)
+
+
+def with_warm_shadow(job: Assessment, targets: list[Target], attacker: Rows) -> list[Target]:
+    """Give the attacker a shadow that starts from the first target's weights, if they can be fine-tuned on its rows."""
+    first = targets[0]
+    start = first.model
+    rows = min(len(first.members), shadow_room(job, len(attacker)))
+    if not isinstance(start, ModelSpec | SavedModel) or not start.recipe.can_shorten or rows < MIN_ROWS:
+        return targets
+    scored = min(max(job.shadows.challenge, len(first.candidates)) // 2, rows)
+    seed = derive_seed(job.seed, "warm shadow")
+    try:
+        split = shadow_split(attacker.people, rows, scored, seed, index=0)
+    except InputError:  # the rows belong to too few people to hold any out
+        return targets
+    training = attacker.table.take(split.members)
+    model = ModelSpec("warm shadow", start.recipe, training, seed, parent=start)
+    candidates, is_member = _labelled(attacker, split, scored, derive_rng(seed, "candidates"))
+    shadow = WarmShadow(model, training, candidates, is_member, target_rows=len(first.members))
+    return [replace(target, knowledge=target.knowledge | Knowledge(warm_shadow=shadow)) for target in targets]
+
+
+def _labelled(attacker: Rows, split: Membership, members: int, rng: np.random.Generator) -> tuple[Table, np.ndarray]:
+    """Return `members` of a shadow's members and its non-members in random order, and which rows are the members."""
+    rows = np.concatenate([split.members[:members], split.non_members])
+    order = rng.permutation(len(rows))
+    return attacker.table.take(rows[order]), order < members

@@ -47,3 +47,13 @@ def sampling_notes(case: Case, synthetic: Table, quality: Quality | None) -> lis
             f"and utility {quality.utility_rows:,}."
         )
     return notes
+
+
+def shadowless_caveats(case: Case) -> list[str]:
+    """Return what a pass does not cover if it attacked a model that could have had shadows, and had none."""
+    if case.shadows or "warm_shadow" not in case.targets[0].knowledge:
+        return []
+    return [
+        "No shadow model was trained from scratch, so this verdict does not cover the attacks that learn from such "
+        "models, such as tf_white_box. --shadows 4 adds them."
+    ]

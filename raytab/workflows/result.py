@@ -50,6 +50,8 @@ class ShadowRound(Record):
     shadows: int
     auc: dict[str, float]
     tpr: dict[str, float]  # at 10% FPR
+    models: int | None = None  # that the attacks need, proxies included
+    flops: float | None = None  # of training and sampling them, if their generator can tell
 
 
 class Result(Record):

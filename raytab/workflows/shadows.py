@@ -9,6 +9,7 @@ from raytab.attacks.ensemble.attack import Ensemble
 from raytab.attacks.evidence import Knowledge, Memo
 from raytab.attacks.suite import Challenge, plan_attacks, run_attacks
 from raytab.engine.lab import BaseLab
+from raytab.generators.specs import ModelSpec, SampleSpec, with_inputs
 from raytab.metrics.leakage.roc import Roc
 from raytab.support.errors import RunError
 from raytab.support.seeds import derive_seed
@@ -74,7 +75,8 @@ def _judge(case: Case, count: int, lab: BaseLab) -> ShadowRound | None:
         )
         for shadow in case.shadows[:HELD_OUT_SHADOWS]
     ]
-    lab.build(plan_attacks(attacks, challenges))
+    plan = with_inputs(plan_attacks(attacks, challenges))
+    lab.build(plan)
     stage = f"{count} shadows"
     scores, failed = run_attacks(attacks, challenges, lab, lambda done: lab.progress(stage, done, len(attacks)))
     for name, why in failed.items():  # too few shadows would be chosen on the word of the weaker attacks
@@ -83,8 +85,14 @@ def _judge(case: Case, count: int, lab: BaseLab) -> ShadowRound | None:
     best: dict[str, list[Roc]] = {}
     for name, attack in attacks.items():
         best.setdefault(attack.threat_model, []).append(Roc.of(scores[name].variants[0], is_member))
+    released = [shadow.synthetic for shadow in case.shadows[:HELD_OUT_SHADOWS]]
+    given = {spec.key for spec in with_inputs(rows for rows in released if isinstance(rows, SampleSpec))}
+    spent = [spec for spec in plan if spec.key not in given]
+    models = [spec for spec in spent if isinstance(spec, ModelSpec)]
     return ShadowRound(
         shadows=count,
+        models=len(models),
+        flops=sum(spec.flops for spec in spent) if all(model.flops for model in models) else None,
         auc={access: max(roc.auc for roc in rocs) for access, rocs in best.items()},
         tpr={access: max(roc.tpr(0.1) for roc in rocs) for access, rocs in best.items()},
     )

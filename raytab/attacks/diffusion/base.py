@@ -1,11 +1,13 @@
 """What the attacks on diffusion models share: the choice of the model to probe for each release."""
 
+from collections.abc import Iterable
+
 from pydantic import Field, NonNegativeInt
 
 from raytab.attacks.base import Attack
 from raytab.attacks.diffusion.probes import DEFAULT_TIMESTEP_COUNT
 from raytab.attacks.evidence import Evidence, Release
-from raytab.generators import Denoising, generator_class, parse_recipe
+from raytab.generators import Denoising, Recipe, generator_class, parse_recipe
 from raytab.generators.registry import AnyRecipe
 from raytab.generators.specs import ModelSpec, Spec
 from raytab.support.errors import InputError
@@ -28,10 +30,14 @@ class DiffusionAttack(Attack):
             releases += evidence.shadows
         models = [self.denoiser(evidence, release) for release in releases]
         specs = [model for model in models if isinstance(model, ModelSpec)]
-        latest = max(self.timesteps or [0])
-        if any(latest >= getattr(spec.recipe, "timesteps", latest + 1) for spec in specs):
-            raise InputError(f"attack_settings: timestep {latest} is past the model's last; they count from 0")
+        self.check_timesteps(spec.recipe for spec in specs)
         return list(specs)
+
+    def check_timesteps(self, recipes: Iterable[Recipe]) -> None:
+        """Raise `InputError` if a model with one of these recipes would lack a timestep that is to be probed."""
+        latest = max(self.timesteps or [0])
+        if any(latest >= getattr(recipe, "timesteps", latest + 1) for recipe in recipes):
+            raise InputError(f"attack_settings: timestep {latest} is past the model's last; they count from 0")
 
     def timestep_count(self) -> int:
         """Return the number of timesteps at which each row is probed."""

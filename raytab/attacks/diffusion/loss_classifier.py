@@ -10,6 +10,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from raytab.attacks.lab import BLOCK_ROWS, Block
+from raytab.generators.nn.adam import Adam
 from raytab.generators.nn.layers import seeded_mlp
 from raytab.metrics.leakage.roc import Roc
 from raytab.support.devices import Precision, best_device, hidden_dtype, spare_bytes
@@ -96,7 +97,7 @@ def fit_classifier(
     With no validation blocks, the last checkpoint is returned. Memory use is bounded, however many blocks there are.
     """
     classifier = _untrained([block for block, _ in training], settings, seed)
-    optimizer = torch.optim.Adam(classifier.network.parameters(), lr=settings.learning_rate, fused=True)
+    optimizer = Adam(classifier.network.parameters(), settings.learning_rate)
     blocks_per_batch = max(round(settings.batch_size / BLOCK_ROWS), 1)
     batches = _batches(training, blocks_per_batch, np.random.default_rng(seed))
     cache = _InputCache(classifier)
@@ -106,9 +107,8 @@ def fit_classifier(
     for step in range(1, settings.steps + 1):
         blocks, labels = zip(*next(batches), strict=True)
         truth = torch.tensor(np.concatenate(labels), dtype=torch.float32, device=classifier.scale.device)
-        optimizer.zero_grad()
-        nn.functional.binary_cross_entropy_with_logits(classifier.logits(cache.batch(blocks)), truth).backward()
-        optimizer.step()
+        logits = classifier.logits(cache.batch(blocks))
+        optimizer.descend(nn.functional.binary_cross_entropy_with_logits(logits, truth))
         if validation and (settings.steps - step) % steps_per_evaluation == 0:
             success = _success(classifier, validation, cache)
             if success > best_success:

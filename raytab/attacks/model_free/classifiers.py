@@ -9,6 +9,7 @@ from torch import nn
 from raytab.attacks.base import Attack
 from raytab.attacks.evidence import Evidence
 from raytab.attacks.model_free.geometry import matched_reference
+from raytab.generators.nn.adam import Adam
 from raytab.generators.nn.layers import seeded_mlp
 from raytab.support.devices import best_device, has_bfloat16
 from raytab.support.seeds import derive_seed
@@ -58,7 +59,7 @@ class Logan(Attack):
         tables = (evidence.candidates, evidence.synthetic, matched_reference(evidence))
         candidates, synthetic, reference = (torch.from_numpy(embed(table)).to(device) for table in tables)
         network = seeded_mlp([candidates.shape[1], 256, 256, 1], nn.ReLU, derive_seed(evidence.seed, "logan"))
-        optimizer = torch.optim.Adam(network.to(device).parameters(), lr=1e-3, fused=True)
+        optimizer = Adam(network.to(device).parameters(), learning_rate=1e-3)
         rng = torch.Generator().manual_seed(derive_seed(evidence.seed, "logan batches"))
 
         # The first half of each batch is synthetic, and the second half is reference.
@@ -69,10 +70,8 @@ class Logan(Attack):
         for _ in range(steps):
             halves = [rows[torch.randint(len(rows), (half,), generator=rng)] for rows in (synthetic, reference)]
             batch = torch.cat(halves)
-            optimizer.zero_grad()
             with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
                 logits = network(batch)[:, 0]
-            nn.functional.binary_cross_entropy_with_logits(logits.float(), labels).backward()
-            optimizer.step()
+            optimizer.descend(nn.functional.binary_cross_entropy_with_logits(logits.float(), labels))
         with torch.no_grad():
             return network(candidates)[:, 0].cpu().numpy()

@@ -21,6 +21,7 @@ from raytab.tables.geometry.quantiles import GaussianCodec, NormalQuantiles
 
 # A row has diverged if an encoded value lies beyond ±this, where it would decode to a training column's exact extreme.
 _PLAUSIBLE = 6.0
+_UNSTABLE_SHARE = 0.05  # of the rows; a sound model loses under 1%
 
 
 class TabDDPM(Generator, Denoising):
@@ -65,7 +66,8 @@ class TabDDPM(Generator, Denoising):
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
         """Return `rows` synthetic rows.
 
-        A row that diverges is drawn again, up to three times, and the last attempt is clipped to the plausible range.
+        If many rows diverge, all are drawn again without the noisiest timestep, which is the usual cause.
+        A row that still diverges is drawn again up to three times, the last time clipped to the plausible range.
         The journal gets a warning if more than 1% of the rows needed clipping.
 
         Raises:
@@ -73,10 +75,13 @@ class TabDDPM(Generator, Denoising):
         """
         rng = torch.Generator(self.device).manual_seed(seed)
         x = self.denoise(rows, rng, journal=journal)
+        unstable = len(_diverged_rows(x)) > _UNSTABLE_SHARE * rows
+        if unstable:  # the rows that survived such a start are not a fair sample either
+            x = self.denoise(rows, rng, journal=journal, skip_noisiest=True)
         for bound in (None, None, _PLAUSIBLE):
             diverged = _diverged_rows(x)
             if diverged:
-                x[diverged] = self.denoise(len(diverged), rng, bound, journal)
+                x[diverged] = self.denoise(len(diverged), rng, bound, journal, skip_noisiest=unstable)
         clipped = len(diverged)
         if clipped > rows / 100:
             journal.warn(f"{clipped:,} of {rows:,} rows kept diverging and were clipped. Train the model for longer.")
@@ -85,11 +90,16 @@ class TabDDPM(Generator, Denoising):
         return self.codec.decode(x.cpu().numpy())
 
     def denoise(
-        self, rows: int, rng: torch.Generator, bound: float | None = None, journal: Journal = NO_JOURNAL
+        self,
+        rows: int,
+        rng: torch.Generator,
+        bound: float | None = None,
+        journal: Journal = NO_JOURNAL,
+        skip_noisiest: bool = False,
     ) -> Tensor:
         """Draw `rows` encoded rows from `rng`, as rows × d. A `bound` clips each step's estimate of the clean row."""
         x = torch.randn(rows, self.codec.width, generator=rng, device=self.device)
-        return denoise(self._predict, self.schedule, x, rng, bound, journal)
+        return denoise(self._predict, self.schedule, x, rng, bound, journal, skip_noisiest)
 
     @property
     def timesteps(self) -> int:

@@ -1,6 +1,8 @@
 """TabDDPM's settings. The defaults suit a CPU; the paper's are in `jobs/`."""
 
+import math
 from itertools import pairwise
+from typing import ClassVar, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -13,6 +15,8 @@ from raytab.tables import Schema
 class TabDDPMRecipe(Recipe):
     """The size of TabDDPM's denoiser, the length of its noise schedule, and how it is trained."""
 
+    can_shorten: ClassVar[bool] = True
+
     name: str = "tabddpm"
     layers: tuple[PositiveInt, ...] = Field((256, 256, 256, 256), min_length=1)  # the hidden layers' widths
     timesteps: int = Field(200, ge=10, le=100_000)
@@ -21,6 +25,11 @@ class TabDDPMRecipe(Recipe):
     learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 1e-5
     precision: Precision = "auto"  # of the hidden layers
+
+    def shortened(self, share: float, rate_share: float = 1) -> Self:
+        """Return this recipe with `share` of its steps, at `rate_share` of its learning rate."""
+        changes = {"steps": math.ceil(share * self.steps), "learning_rate": rate_share * self.learning_rate}
+        return self.parse(self.model_dump() | changes)
 
     def pass_flops(self, schema: Schema) -> float:
         """Return the floating-point operations of one row's pass through the denoiser, without the time embedding."""

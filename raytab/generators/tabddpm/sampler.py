@@ -10,7 +10,13 @@ from raytab.generators.tabddpm.schedule import Schedule
 
 
 def denoise(
-    predict: FoldedDenoiser, schedule: Schedule, x: Tensor, rng: torch.Generator, bound: float | None, journal: Journal
+    predict: FoldedDenoiser,
+    schedule: Schedule,
+    x: Tensor,
+    rng: torch.Generator,
+    bound: float | None,
+    journal: Journal,
+    skip_noisiest: bool = False,
 ) -> Tensor:
     """Turn pure noise into encoded rows, by undoing each timestep from the last to the first.
 
@@ -21,13 +27,16 @@ def denoise(
         rng: The source of the fresh noise that every step but the final one adds.
         bound: If given, each step's estimate of the clean row x₀ is clipped to ±`bound`.
         journal: Receives a warning if the step cannot be captured as a CUDA graph.
+        skip_noisiest: Whether to start one timestep later. The noisiest step turns noise into noise, and since its β
+            is 0.999 it multiplies the denoiser's error by 32. A small model of a wide table never recovers from that.
 
     Returns:
         `x`, which now holds the rows.
     """
     beta = schedule.beta
     coefficients = torch.column_stack([schedule.signal, schedule.noise, beta, (1 - beta).sqrt(), beta.sqrt()])
-    t = torch.tensor([len(beta) - 1], device=x.device)  # on the device, so that one graph serves every step
+    first = len(beta) - (2 if skip_noisiest else 1)
+    t = torch.tensor([first], device=x.device)  # on the device, so that one graph serves every step
 
     def step(add_noise: bool = True) -> None:
         signal, noise, beta_t, shrinkage, spread = coefficients[t].T
@@ -43,7 +52,7 @@ def denoise(
         t.sub_(1)
 
     fastest_step = graphed(step, [x, t], rng, journal)
-    for _ in range(len(beta) - 1):
+    for _ in range(first):
         fastest_step()
     step(add_noise=False)
     return x

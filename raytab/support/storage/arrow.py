@@ -26,8 +26,12 @@ class ArrowClient:
             return file.read()
 
     def has(self, path: str) -> bool:
+        return self.info(path) is not None
+
+    def info(self, path: str) -> FileInfo | None:
         with self._sorting_errors():
-            return self._filesystem.get_file_info(path).is_file
+            found = self._filesystem.get_file_info(path)
+        return found if found.is_file else None
 
     def entries(self, folder: str) -> list[FileInfo]:
         is_gcs = self._filesystem.type_name == "gcs"

@@ -29,6 +29,9 @@ class Client(Protocol):
     def has(self, path: str) -> bool:
         """Return whether a file exists."""
 
+    def info(self, path: str) -> FileInfo | None:
+        """Return a file's size and time of writing without reading it, or None if it does not exist."""
+
     def entries(self, folder: str) -> list[FileInfo]:
         """Return the files and folders directly in a folder. A missing folder has none."""
 

@@ -53,6 +53,10 @@ _NO_ANSWER = (
 _PASSING_CODES = {"BadDigest", "IncompleteBody", "OperationAborted", "RequestTimeout"}  # these come with a 4xx status
 
 
+def _file_info(bucket: str, listed: Mapping[str, Any]) -> FileInfo:
+    return FileInfo(f"{bucket}/{listed['Key']}", FileType.File, mtime=listed["LastModified"], size=listed["Size"])
+
+
 class S3Client:
     """A client that needs only GetObject, PutObject, DeleteObject and ListBucket, on the paths that it is given."""
 
@@ -73,6 +77,11 @@ class S3Client:
             return False
         return True
 
+    def info(self, path: str) -> FileInfo | None:
+        bucket, _, key = path.partition("/")
+        with self._sorting_errors():
+            return self._listed(bucket, key)
+
     def entries(self, folder: str) -> list[FileInfo]:
         bucket, _, prefix = f"{folder}/".partition("/")
         with self._sorting_errors():
@@ -84,8 +93,7 @@ class S3Client:
                 entries.append(FileInfo(f"{bucket}/{found['Prefix'][:-1]}", FileType.Directory))
             for found in page.get("Contents", ()):
                 if not found["Key"].endswith("/"):  # other tools mark a folder with such a key
-                    path = f"{bucket}/{found['Key']}"
-                    entries.append(FileInfo(path, FileType.File, mtime=found["LastModified"], size=found["Size"]))
+                    entries.append(_file_info(bucket, found))
         return entries
 
     def write(self, path: str, content: bytes) -> None:
@@ -114,13 +122,13 @@ class S3Client:
         except exceptions.ClientError as error:
             code = error.response["Error"].get("Code")
             # A role that may not list the whole bucket can be denied a key that does not exist.
-            if code == "NoSuchKey" or (code == "AccessDenied" and not self._is_listed(bucket, key)):
+            if code == "NoSuchKey" or (code == "AccessDenied" and self._listed(bucket, key) is None):
                 raise FileNotFoundError(f"there is no file s3://{path}") from None
             raise
 
-    def _is_listed(self, bucket: str, key: str) -> bool:
+    def _listed(self, bucket: str, key: str) -> FileInfo | None:
         listing = self._s3.list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
-        return any(found["Key"] == key for found in listing.get("Contents", ()))
+        return next((_file_info(bucket, found) for found in listing.get("Contents", ()) if found["Key"] == key), None)
 
     def _create_bucket(self, bucket: str) -> None:
         region = self._s3.meta.region_name

@@ -22,13 +22,13 @@ from raytab.tables import Reconciled, Table, read_tables
 from raytab.tables.io.files import Source
 from raytab.tables.io.loading import release_role
 from raytab.tables.splits import split_people
-from raytab.workflows.audit.saved_model import ModelSource, encoding_of, open_model
+from raytab.workflows.audit.saved_model import ModelSource, asks_for_shadows, encoding_of, open_model
 from raytab.workflows.audit.side_columns import check_side_columns, identifiers_of, row_orders
 from raytab.workflows.candidates import Candidates, Rows, draw_candidates
-from raytab.workflows.case import Case, Target, make_shadows
+from raytab.workflows.case import Case, Target, make_shadows, shadow_room, with_warm_shadow
 from raytab.workflows.groups import group_warnings
 from raytab.workflows.policy import Policy
-from raytab.workflows.settings import MIN_ROWS, AuditJob
+from raytab.workflows.settings import MIN_ROWS, AuditJob, Shadows
 
 _TOLERATED_OVERLAP = 0.1
 _TARGET = "release"
@@ -85,10 +85,13 @@ def prepare_audit(
     doubts += check_reference_copies(train.table, holdout.table, reference.table, synthetic, people)
     if len(tables.releases) > 1:
         sampling.append(f"The {len(tables.releases)} releases were joined for the copy check, heuristics and quality.")
-    recipe = job.generator or (saved.recipe if saved else None)
-    shadows = _shadows(job, recipe, reference, len(train), len(synthetic), warnings) if recipe else []
     forms = tables.forms | dict.fromkeys(tables.absent, "absent")
     target = Target(_TARGET, train, holdout, candidates, synthetic, denoiser, unseen.table, unseen, knowledge)
+    [target] = with_warm_shadow(job, [target], reference)
+    if "warm_shadow" in target.knowledge and not asks_for_shadows(job):  # a fine-tuned copy takes their place
+        job = job.model_copy(update={"shadows": Shadows(count=0)})
+    recipe = job.generator or (saved.recipe if saved else None)
+    shadows = _shadows(job, recipe, reference, len(train), len(synthetic), warnings) if recipe else []
     case = Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling, forms)
     if job.population and job.population <= case.training_people:
         raise InputError(
@@ -204,7 +207,7 @@ def _set_reference_aside(holdout: Rows, job: AuditJob) -> tuple[Rows, Rows]:
 def _shadows(
     job: AuditJob, recipe: Recipe, reference: Rows, members: int, released: int, warnings: list[str]
 ) -> list[Shadow]:
-    room = len(reference) - min(len(reference) // 2, job.shadows.challenge // 2)
+    room = shadow_room(job, len(reference))
     rows = job.shadows.rows or min(members, room)
     if job.shadows.count and not MIN_ROWS <= rows <= room:
         raise InputError(

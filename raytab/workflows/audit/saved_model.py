@@ -2,45 +2,15 @@
 
 import os
 
-import numpy as np
-import torch
-
 from raytab.attacks.evidence import Encoding
+from raytab.attacks.registry import BUILT_IN, DEFAULT, make_attack
 from raytab.generators import Denoising, Generator, Recipe, load_model
 from raytab.generators.external.noise_predictor import ForeignDenoiser, NoisePredictor
+from raytab.generators.saved import SavedModel
 from raytab.support.errors import InputError
-from raytab.tables import Schema, Table
+from raytab.workflows.settings import AuditJob
 
 ModelSource = str | os.PathLike[str] | NoisePredictor
-
-
-class Recoded(Denoising):
-    """A saved model that takes rows in the audit's codes.
-
-    The audit numbers all labels in their natural order. Were the model's codes kept, and new labels put after them,
-    a high code would mark a non-member for every attack.
-    """
-
-    def __init__(self, model: Denoising, schema: Schema) -> None:
-        self.model = model
-        self.schema = schema
-
-    @property
-    def timesteps(self) -> int:
-        return self.model.timesteps
-
-    def encode(self, table: Table) -> torch.Tensor:
-        values = table.values.copy()
-        for j, (column, own) in enumerate(zip(table.schema.features, self.schema.features, strict=True)):
-            if column.labels != own.labels:
-                own_code = {label: code for code, label in enumerate(own.labels)}
-                # The model has no code for a label that it never saw, so that label borrows one.
-                codes = [own_code.get(label, code % len(own.labels)) for code, label in enumerate(column.labels)]
-                values[:, j] = np.array(codes)[values[:, j].astype(int)]
-        return self.model.encode(Table(self.schema, values))
-
-    def residuals(self, x: torch.Tensor, noise: torch.Tensor, t: int) -> torch.Tensor:
-        return self.model.residuals(x, noise, t)
 
 
 def open_model(source: ModelSource | None, recipe: Recipe | None) -> tuple[Generator | None, Denoising | None]:
@@ -57,10 +27,18 @@ def open_model(source: ModelSource | None, recipe: Recipe | None) -> tuple[Gener
             f"{source} is a {saved.recipe.name} model, and the white-box attacks need a diffusion model. "
             f"Pass --generator {saved.recipe.name} instead, to audit its synthetic rows."
         )
-    return saved, Recoded(saved, saved.schema)
+    return saved, SavedModel(saved)
 
 
 def encoding_of(saved: Generator, training_rows: int) -> Encoding | None:
     """Return the labels and quantiles that a saved model holds, or None if it keeps no quantiles."""
     quantiles = saved.state().arrays.get("knots")
     return None if quantiles is None else Encoding(saved.schema, quantiles, training_rows)
+
+
+def asks_for_shadows(job: AuditJob) -> bool:
+    """Return whether the job names a generator, a setting of the shadows, or an attack that learns from them."""
+    if job.generator or "shadows" in job.model_fields_set:
+        return True
+    named = {*job.attacks, *(job.attack_settings.keys() & BUILT_IN.keys())} - {DEFAULT}
+    return any("shadows" in make_attack(name, job.attack_settings.get(name, {})).needs for name in named)

@@ -1,0 +1,57 @@
+"""A model that was trained elsewhere and saved, in the form in which an audit probes and fine-tunes it."""
+
+import hashlib
+import json
+from functools import cached_property
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from raytab.generators.base import Denoising, Generator
+from raytab.generators.saving import pack
+from raytab.tables import Table
+
+
+class SavedModel(Denoising):
+    """A saved diffusion model that takes rows in the audit's codes.
+
+    The audit numbers all labels in their natural order. Were the model's codes kept, and new labels put after them,
+    a high code would mark a non-member for every attack.
+    """
+
+    def __init__(self, generator: Generator) -> None:
+        assert isinstance(generator, Denoising)
+        self.generator: Generator = generator
+        self._denoiser: Denoising = generator
+        self.recipe = generator.recipe
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of the whole model, which is part of the key of each model that is fine-tuned from it."""
+        packed = pack(self.generator)
+        content = hashlib.sha256(json.dumps(packed.facts, sort_keys=True).encode())
+        content.update(safetensors.numpy.save(packed.arrays))
+        return content.hexdigest()[:32]
+
+    def recode(self, table: Table) -> Table:
+        """Return `table` with the model's own schema and codes."""
+        schema = self.generator.schema
+        values = table.values.copy()
+        for j, (column, own) in enumerate(zip(table.schema.features, schema.features, strict=True)):
+            if column.labels != own.labels:
+                own_code = {label: code for code, label in enumerate(own.labels)}
+                # The model has no code for a label that it never saw, so that label borrows one.
+                codes = [own_code.get(label, code % len(own.labels)) for code, label in enumerate(column.labels)]
+                values[:, j] = np.array(codes)[values[:, j].astype(int)]
+        return Table(schema, values)
+
+    @property
+    def timesteps(self) -> int:
+        return self._denoiser.timesteps
+
+    def encode(self, table: Table) -> torch.Tensor:
+        return self._denoiser.encode(self.recode(table))
+
+    def residuals(self, x: torch.Tensor, noise: torch.Tensor, t: int) -> torch.Tensor:
+        return self._denoiser.residuals(x, noise, t)
