@@ -19,5 +19,5 @@ shadows:
 attack_settings:
   tf_white_box: &paper
     noises: 300
-    classifier: {steps: 5000, batch_size: 6000, learning_rate: 0.0001}
+    classifier: {steps: 5000, batch_size: 6000, learning_rate: 0.0001, stop_early: false}
   tf_black_box: *paper

@@ -25,6 +25,7 @@ from raytab.workflows.run.population import read_population
 from raytab.workflows.run.prepare import prepare_run
 from raytab.workflows.screening import RECIPE_FOLDER, PreparedScreening, Screening, prepare_screening
 from raytab.workflows.settings import JobSource, RunJob, read_job
+from raytab.workflows.sizing import is_small
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.grid import Prepared, prepare_study, run_study
 from raytab.workflows.study.result import StudyResult
@@ -159,7 +160,7 @@ def execute(
     # Whatever can still be refused is refused before anything is started.
     trains = bool(case.plan)
     target_column(case.reference.schema, case.job.target_column)
-    with _working(case.job.resources, out, store, address, progress, trains) as lab:
+    with _working(case.job.resources, out, store, address, progress, trains, is_small([case])) as lab:
         result = assess(case, lab)
         result = result.model_copy(update={"advice": find_remedies(case, result, lab)})
     if out is not None:
@@ -202,7 +203,8 @@ def execute_study(
     progress: Progress = no_progress,
 ) -> StudyResult:
     """Run a prepared study, and write its result and report to `out` if that is given."""
-    with _working(prepared.cells[0].job.resources, out, store, address, progress, trains=True) as lab:
+    resources = prepared.cells[0].job.resources
+    with _working(resources, out, store, address, progress, trains=True, small=prepared.is_small()) as lab:
         result = run_study(prepared, lab)
     if out is not None:
         result.save(out)
@@ -218,13 +220,14 @@ def _working(
     address: str | None,
     progress: Progress,
     trains: bool,
+    small: bool,
 ) -> Iterator[BaseLab]:
     if out is not None:
         (folder := Folder.at(out)).create()
         discard_result(folder)
     with (
         open_store(store_location(out, store)) as opened,
-        open_lab(opened, resources, progress, address, trains) as lab,
+        open_lab(opened, resources, progress, address, trains, small) as lab,
     ):
         yield lab
 

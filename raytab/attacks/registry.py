@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from raytab.attacks.base import Attack
+from raytab.attacks.diffusion.base import ThroughProxies
 from raytab.attacks.evidence import Need
+from raytab.generators import Recipe
 from raytab.support.errors import InputError
 from raytab.support.plugins import find_class
 from raytab.support.settings import merge, unknown
@@ -41,7 +43,7 @@ _CLASSES = {
     "ensemble": "ensemble.attack:Ensemble",
 }
 BUILT_IN = {name: f"raytab.attacks.{path}" for name, path in _CLASSES.items()}
-_ON_REQUEST = {"ensemble": "trains 18 more models, so it runs on request (--attack default --attack ensemble)"}
+_ON_REQUEST = {"ensemble": "trains 18 more models"}
 _UNLOCKED_BY: dict[Need, str] = {
     "weights": "a diffusion model's weights (--model)",
     "shadows": "shadow models (--generator, or --shadows with --model)",
@@ -74,9 +76,15 @@ def make_attack(name: str, settings: Mapping[str, Any]) -> Attack:
 
 
 def select_attacks(
-    names: Sequence[str], settings: Mapping[str, Mapping[str, Any]], available: Collection[Need]
+    names: Sequence[str],
+    settings: Mapping[str, Mapping[str, Any]],
+    available: Collection[Need],
+    recipe: Recipe | None = None,
 ) -> Selection:
-    """Select the attacks named. "default" stands for every built-in one that the evidence allows."""
+    """Select the attacks named. "default" stands for every built-in one that the evidence allows.
+
+    `recipe` is the shadows'. Unless it is a diffusion model's, the attacks that train proxies run only on request.
+    """
     for name in settings:
         if name not in (*BUILT_IN, *names):
             raise InputError("attack_settings: " + unknown("attack", name, [*BUILT_IN, *names]))
@@ -86,12 +94,17 @@ def select_attacks(
         lacking = " and ".join(_UNLOCKED_BY[need] for need in attack.needs if need not in available)
         if lacking and name in names:
             raise InputError(f"the attack {name} needs {lacking}")
+        cost = _ON_REQUEST.get(name)
+        if isinstance(attack, ThroughProxies) and not attack.suits(recipe) and name not in settings:
+            cost = "trains a diffusion model on every release"
         if lacking:
             not_run[name] = f"needs {lacking}"
-        elif name in names or (DEFAULT in names and name not in _ON_REQUEST):
+        elif name in names or (DEFAULT in names and not cost):
             planned[name] = attack
+        elif cost:
+            not_run[name] = f"{cost}, so it runs on request (--attack default --attack {name})"
         else:
-            not_run[name] = _ON_REQUEST.get(name, NOT_ASKED_FOR)
+            not_run[name] = NOT_ASKED_FOR
     if not planned:
         raise InputError("attacks: name at least one")
     return Selection(planned, not_run)

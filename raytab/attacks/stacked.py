@@ -47,15 +47,16 @@ class BlackBox(ShadowFitted):
     needs: ClassVar[tuple[Need, ...]] = ("synthetic", "reference", "shadows")
     proxy_residuals: residuals.BlackBox = residuals.BlackBox()
 
-    def signals(self) -> list[ShadowFitted]:
-        """The last one's unlearned score is where the trees start."""
-        return [_Geometry(), self.proxy_residuals, FromShadows()]
+    def signals(self, evidence: Evidence) -> list[ShadowFitted]:
+        """Return the attacks whose features are joined. The last one's base score is where the trees start."""
+        proxies = [self.proxy_residuals] if self.proxy_residuals.suits(evidence.recipe) else []
+        return [_Geometry(), *proxies, FromShadows()]
 
     def plan(self, evidence: Evidence) -> list[Spec]:
-        return [spec for signal in self.signals() for spec in signal.plan(evidence.only(signal.needs))]
+        return [spec for signal in self.signals(evidence) for spec in signal.plan(evidence.only(signal.needs))]
 
     def compute(self, evidence: Evidence, releases: Sequence[Release]) -> list[np.ndarray]:
-        parts = [signal.features(evidence, releases) for signal in self.signals()]
+        parts = [signal.features(evidence, releases) for signal in self.signals(evidence)]
         return [np.hstack(features) for features in zip(*parts, strict=True)]
 
 
@@ -63,5 +64,5 @@ class WhiteBox(BlackBox):
     needs = ("synthetic", "reference", "shadows", "weights")
     own_residuals: residuals.WhiteBox = residuals.WhiteBox()
 
-    def signals(self) -> list[ShadowFitted]:
-        return [*super().signals(), self.own_residuals]
+    def signals(self, evidence: Evidence) -> list[ShadowFitted]:
+        return [*super().signals(evidence), self.own_residuals]

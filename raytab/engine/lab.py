@@ -5,7 +5,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -20,11 +20,21 @@ from raytab.support.errors import InputError, RunError, describe
 from raytab.tables import Table
 
 Progress = Callable[[str, float, int], None]  # called with a stage's name, the amount done, and the total
+TrialResult = dict[str, Any]  # JSON; it has "error" if the trial failed, and "objective" in a search
+Trial = Callable[[dict[str, Any]], TrialResult]  # called with a point of the grid or of the search space
 T = TypeVar("T")
 
 
 def no_progress(stage: str, done: float, total: int) -> None:
     """Ignore a report of progress."""
+
+
+def attempt_trial(trial: Trial, point: dict[str, Any]) -> TrialResult:
+    """Return the trial's result at `point`. A failure is recorded in it, so that the other trials go on."""
+    try:
+        return trial(point)
+    except Exception as error:
+        return {"error": describe(error)}
 
 
 class BaseLab(ABC):
@@ -126,6 +136,15 @@ class BaseLab(ABC):
     def learn(self, call: Callable[[], T], blocks: Sequence[Block]) -> T:
         """Make one call that reads `blocks` and trains with torch, and return its result."""
 
+    @abstractmethod
+    def run_trials(
+        self, trial: Trial, points: Sequence[dict[str, Any]], concurrency: int, report: Callable[[int], None]
+    ) -> list[TrialResult]:
+        """Call `trial` at each point, at most `concurrency` at a time, and return the results in the points' order.
+
+        `report` is called with the number of trials that have ended.
+        """
+
 
 class LocalLab(BaseLab):
     """A lab that does all its work in this process, without Ray."""
@@ -167,6 +186,15 @@ class LocalLab(BaseLab):
 
     def learn(self, call: Callable[[], T], blocks: Sequence[Block]) -> T:
         return call()
+
+    def run_trials(
+        self, trial: Trial, points: Sequence[dict[str, Any]], concurrency: int, report: Callable[[int], None]
+    ) -> list[TrialResult]:
+        results = []
+        for point in points:
+            results.append(attempt_trial(trial, point))
+            report(len(results))
+        return results
 
 
 def _split_into_blocks(rows: Table) -> list[Table]:

@@ -89,7 +89,9 @@ class Case:
     @cached_property
     def selection(self) -> Selection:
         """The attacks that the job runs."""
-        return select_attacks(self.job.attacks, self.job.attack_settings, self.challenges[0].evidence.available)
+        evidence = self.challenges[0].evidence
+        recipe = evidence.recipe if self.shadows else None
+        return select_attacks(self.job.attacks, self.job.attack_settings, evidence.available, recipe)
 
     @cached_property
     def risks(self) -> dict[str, Risk]:

@@ -1,7 +1,6 @@
 """The dry run: what a job would train, and roughly how long it would take on this machine."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 import joblib
@@ -36,6 +35,7 @@ class Estimate:
     stored: list[ModelSpec]
     seconds: float
     complete: bool  # whether every generator could tell its cost
+    flops_per_second: float
     attacks: dict[str, AttackCost] = field(default_factory=dict)  # by name, for an audit or a run
 
 
@@ -49,7 +49,7 @@ def estimate(case: Case, store: Store) -> Estimate:
         specs = [spec for spec in with_inputs(plan_attacks({name: attack}, case.challenges)) if spec.key in missing]
         flops = sum(spec.flops for spec in specs) + _probing_flops(case, attack)
         models = sum(isinstance(spec, ModelSpec) for spec in specs)
-        costs[name] = AttackCost(models, attack.passes_per_row(), _seconds(flops, case.plan))
+        costs[name] = AttackCost(models, attack.passes_per_row(), flops / whole.flops_per_second)
     return replace(whole, attacks=costs)
 
 
@@ -59,11 +59,14 @@ def estimate_specs(plan: list[Spec], other_flops: float, store: Store) -> Estima
     models = [spec for spec in plan if isinstance(spec, ModelSpec)]
     to_train = [model for model in models if model.key in missing]
     flops = other_flops + sum(spec.flops for spec in missing.values())
+    precision: Any = getattr(models[0].recipe, "precision", "float32") if models else "float32"
+    rate = _EFFICIENCY * _machine_rate(precision)
     return Estimate(
         to_train,
         [model for model in models if model.key not in missing],
-        _OVERHEAD_SECONDS + _seconds(flops, plan),
+        _OVERHEAD_SECONDS + flops / rate,
         all(model.flops for model in to_train),
+        rate,
     )
 
 
@@ -83,13 +86,6 @@ def _probing_flops(case: Case, attack: Attack) -> float:
     return one_pass * rows * attack.passes_per_row()
 
 
-def _seconds(flops: float, plan: list[Spec]) -> float:
-    recipes = [spec.recipe for spec in plan if isinstance(spec, ModelSpec)]
-    precision: Any = getattr(recipes[0], "precision", "float32") if recipes else "float32"
-    return flops / (_EFFICIENCY * _machine_rate(precision))
-
-
-@cache
 def _machine_rate(precision: Precision) -> float:
     """Return the FLOP/s of all this machine's GPUs, or else of all its cores."""
     device = best_device()

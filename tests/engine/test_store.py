@@ -55,6 +55,25 @@ def test_a_damaged_entry_is_noticed_and_rebuilt(tmp_path, damage):
     assert not any(entry.stat().st_mode & 0o077 for entry in tmp_path.rglob("*"))
 
 
+def test_a_lab_learns_what_it_has_without_reading_it_and_damage_that_hides_is_mended_on_the_next_run(
+    tmp_path, monkeypatch
+):
+    lab, sample = LocalLab(Store.at(tmp_path)), SampleSpec(ModelSpec("a", RECIPE, TABLE, 0), 9, 0)
+    lab.build([sample])
+    with monkeypatch.context() as patch:
+        patch.delattr(Store, "get")
+        assert not lab.missing([sample]) and set(lab.devices([sample])) == {"a", "sample of a"}
+        assert "kept diverging" in lab.warnings([sample])[0]
+
+    path = tmp_path / "samples" / sample.key
+    written = path.stat().st_mtime_ns
+    path.write_bytes(bytes(path.stat().st_size))
+    os.utime(path, ns=(written, written))
+    with pytest.raises(RunError, match="is damaged"):
+        lab.rows(sample)
+    assert lab.build([sample]) == [sample] and len(lab.rows(sample)) == 9
+
+
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as future:
         future.setattr(store_module, "FORMAT", 2)

@@ -185,6 +185,15 @@ def test_samples_follow_the_table_and_fine_tuning_starts_from_the_parent():
     assert parent.sample(600, 0).digest == before.digest
 
 
+def test_an_error_at_the_noisiest_timestep_does_not_spoil_a_sample():
+    model, journal = fit(), Listening()
+    sound = model.sample(200, 0)
+    predict = model._predict
+    model._predict = lambda x, t: predict(x, t) + 30 * (t == model.timesteps - 1)
+    rows = model.sample(200, 0, journal)
+    assert not journal.warnings and rows.values[:, 0].std() == pytest.approx(sound.values[:, 0].std(), rel=0.25)
+
+
 def test_an_untrained_model_says_that_it_diverges():
     fit(steps=1).sample(50, 0, journal := Listening())
     assert "kept diverging" in journal.warnings[0]

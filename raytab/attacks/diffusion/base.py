@@ -50,10 +50,18 @@ class ThroughProxies(DiffusionAttack):
     needs = ("synthetic", "shadows")
     proxy: AnyRecipe | None = None  # by default the shadows' recipe if that is a denoiser, else tabddpm
 
+    def suits(self, recipe: Recipe | None) -> bool:
+        """Return whether proxies are worth training unasked against releases of `recipe`, which is None if unknown."""
+        return self.proxy is not None or recipe is None or _denoises(recipe)
+
     def denoiser(self, evidence: Evidence, release: Release) -> ModelSpec:
         recipe = self.proxy or evidence.recipe
-        if recipe is None or not issubclass(generator_class(recipe.name), Denoising):
+        if recipe is None or not _denoises(recipe):
             recipe = parse_recipe("tabddpm")
         assert release.synthetic is not None
         seed = derive_seed(evidence.seed, "proxy", release.name)
         return ModelSpec(f"proxy for {release.name}", recipe, release.synthetic, seed)
+
+
+def _denoises(recipe: Recipe) -> bool:
+    return issubclass(generator_class(recipe.name), Denoising)

@@ -19,6 +19,8 @@ from raytab.support.settings import Settings
 LabelledBlock = tuple[Block, np.ndarray]  # features, and whether each row is a member
 _EVALUATIONS = 25  # on the validation blocks, in the course of training
 _SCALING_BLOCKS = 16  # about this many supply the mean and deviation of each feature
+_MEMORISED_LOSS = 0.05
+_PATIENCE = 2  # evaluations without a gain, after which a classifier that has memorised its rows stops
 _CPU_CACHE_BYTES = 2**29
 
 
@@ -30,6 +32,7 @@ class ClassifierSettings(Settings):
     learning_rate: PositiveFloat = 1e-4
     precision: Precision = "auto"
     raw_losses: bool = False  # the paper's inputs; standardised logs learn more in few steps
+    stop_early: bool = True  # once it knows its training rows by heart, and does no better on the held-out ones
 
 
 @dataclass(frozen=True)
@@ -104,16 +107,22 @@ def fit_classifier(
     steps_per_evaluation = max(settings.steps // _EVALUATIONS, 1)
     best = classifier
     best_success = -1.0
+    best_step = 0
     for step in range(1, settings.steps + 1):
         blocks, labels = zip(*next(batches), strict=True)
         truth = torch.tensor(np.concatenate(labels), dtype=torch.float32, device=classifier.scale.device)
-        logits = classifier.logits(cache.batch(blocks))
-        optimizer.descend(nn.functional.binary_cross_entropy_with_logits(logits, truth))
-        if validation and (settings.steps - step) % steps_per_evaluation == 0:
-            success = _success(classifier, validation, cache)
-            if success > best_success:
-                best = classifier.copy_to("cpu")
-                best_success = success
+        loss = nn.functional.binary_cross_entropy_with_logits(classifier.logits(cache.batch(blocks)), truth)
+        optimizer.descend(loss)
+        if not validation or (settings.steps - step) % steps_per_evaluation:
+            continue
+        success = _success(classifier, validation, cache)
+        if success > best_success:
+            best = classifier.copy_to("cpu")
+            best_success = success
+            best_step = step
+        stalled = step - best_step >= _PATIENCE * steps_per_evaluation
+        if settings.stop_early and stalled and loss < _MEMORISED_LOSS:
+            break
     return best.copy_to("cpu")
 
 

@@ -20,7 +20,7 @@ from raytab.engine.cluster.relay import relaying_warnings
 from raytab.engine.cluster.task_queue import BuildTask
 from raytab.engine.cluster.trainers import Coordinator
 from raytab.engine.cluster.work import build_on_trainer, call_on_cpu, call_on_gpu
-from raytab.engine.lab import BaseLab, Progress
+from raytab.engine.lab import BaseLab, Progress, Trial, TrialResult
 from raytab.engine.resources import Resources
 from raytab.engine.store import Store
 from raytab.generators.specs import Spec
@@ -150,6 +150,13 @@ class ClusterLab(BaseLab):
                     return self._call_all([partial(probing.with_fetch_limit, fetch_seconds, call)], reservation)[0]
                 except probing.BlockUnavailableError:
                     fetch_seconds *= 2  # in case the block exists, and the network is only slow
+
+    def run_trials(
+        self, trial: Trial, points: Sequence[dict[str, Any]], concurrency: int, report: Callable[[int], None]
+    ) -> list[TrialResult]:
+        from raytab.engine.cluster.tuning import run_grid  # only a study pays for importing Ray Tune
+
+        return run_grid(trial, points, concurrency, report)
 
     def _call_all(self, calls: Sequence[Callable[[], T]], reservation: Reservation) -> list[T]:
         task = (call_on_gpu if reservation.gpus else call_on_cpu).options(**reservation.options())

@@ -56,6 +56,11 @@ _PREFIX = "raytab-ray-"
 _embedded_running = threading.Lock()
 
 
+def is_connected() -> bool:
+    """Return whether this process is connected to Ray, without importing it."""
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 @contextlib.contextmanager
 def ray_runtime(address: str | None = None) -> Iterator[bool]:
     """Connect to Ray for the length of the block, and yield whether more nodes might join it.
@@ -63,7 +68,7 @@ def ray_runtime(address: str | None = None) -> Iterator[bool]:
     With an `address` this joins that cluster, and without one it starts a private Ray. If the process is already
     connected, that connection is used and left open.
     """
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if is_connected():
         yield not _embedded_running.locked()
         return
     connection = _joined(address) if address else _embedded()

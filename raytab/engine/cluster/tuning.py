@@ -17,10 +17,8 @@ from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
 from raytab.engine.cluster.nodes import this_node
-from raytab.support.errors import describe
+from raytab.engine.lab import Trial, TrialResult, attempt_trial
 
-TrialResult = dict[str, Any]  # JSON; it has "error" if the trial failed, and "objective" in a search
-Trial = Callable[[dict[str, Any]], TrialResult]  # called with a point of the grid or of the search space
 _FAILED_OBJECTIVE = -2  # below that of any trial that ended
 
 
@@ -84,10 +82,7 @@ def _tune(
     shared = ray.put(trial)  # it holds the tables, so it is sent only once
 
     def trainable(chosen: dict[str, Any]) -> dict[str, Any]:
-        try:
-            result = ray.get(shared)(chosen)
-        except Exception as error:  # a failure is recorded, and the other trials go on
-            result = {"error": describe(error)}
+        result = attempt_trial(lambda point: ray.get(shared)(point), chosen)
         return {"objective": objective_of(result), "result_json": json.dumps(result)}
 
     # Trials run beside the driver. On a worker, one would hold up scaling down, and be lost with the node.

@@ -14,6 +14,7 @@ from raytab.tables import Reconciled
 from raytab.workflows.assess import assess
 from raytab.workflows.dry_run import Estimate, estimate_specs, feature_flops
 from raytab.workflows.run.prepare import prepare_run
+from raytab.workflows.sizing import MOST_SMALL_CASES, is_small
 from raytab.workflows.study.design import Cell, Study
 from raytab.workflows.study.keys import cell_key
 from raytab.workflows.study.result import CellResult
@@ -35,6 +36,15 @@ class Prepared:
         """Return the store key of a cell's result."""
         return cell_key(cell.job, self.population(cell))
 
+    def is_small(self) -> bool:
+        """Return whether the study is done sooner in one process than on Ray. A search never is."""
+        if self.study.design.search or len(self.cells) > MOST_SMALL_CASES:
+            return False
+        try:
+            return is_small([prepare_run(cell.job, self.population(cell)) for cell in self.cells])
+        except InputError:  # the cell reports this when it runs
+            return False
+
     def estimate(self, store: Store) -> Estimate:
         """Check every cell, and estimate the work that `store` does not hold yet. A shared model counts once."""
         plan: dict[str, Spec] = {}
@@ -51,9 +61,7 @@ class Prepared:
 
 
 def run_cells(prepared: Prepared, cells: Sequence[Cell], lab: BaseLab, stage: str) -> list[CellResult]:
-    """Return the result of each cell, running on Ray Tune those that the store lacks. `stage` labels the progress."""
-    from raytab.engine.cluster.tuning import run_grid  # only now that Ray has been set up
-
+    """Return the result of each cell, running those that the store lacks. `stage` labels the progress."""
     keys = [prepared.key(cell) for cell in cells]
     results: dict[str, CellResult] = {}
     waiting: dict[str, Cell] = {}
@@ -67,7 +75,7 @@ def run_cells(prepared: Prepared, cells: Sequence[Cell], lab: BaseLab, stage: st
     reused = len(results)
     total = reused + len(waiting)
     lab.progress(stage, reused, total)
-    measured = run_grid(
+    measured = lab.run_trials(
         partial(_run_point, prepared, lab.without_progress()),
         [{"cell": cell, "key": key} for key, cell in waiting.items()],
         prepared.study.design.concurrency,

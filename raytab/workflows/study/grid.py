@@ -20,7 +20,7 @@ def prepare_study(study: Study, data: Source | None = None) -> Prepared:
 
 
 def run_study(prepared: Prepared, lab: BaseLab) -> StudyResult:
-    """Run the study in `lab`, which must be on Ray. A cell that fails is recorded in the result."""
+    """Run the study in `lab`, which for a search must be on Ray. A cell that fails is recorded in the result."""
     search = prepared.study.design.search
     if search:
         return search_and_confirm(prepared, search, lab)

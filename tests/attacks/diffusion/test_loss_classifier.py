@@ -2,6 +2,7 @@ from collections import Counter
 from functools import partial
 
 import numpy as np
+import pytest
 
 from raytab.attacks.diffusion import loss_classifier
 from raytab.attacks.diffusion.loss_classifier import ClassifierSettings, fit_classifier, score_blocks
@@ -40,3 +41,15 @@ def test_keeping_blocks_saves_fetches_and_changes_no_score(monkeypatch):
     streamed, many = held_out_scores()
     np.testing.assert_array_equal(kept, streamed)
     assert max(few.values()) == 2 and max(many.values()) > 15
+
+
+@pytest.mark.parametrize(
+    ("rows", "stop_early", "stops"), [(20, True, True), (20, False, False), (BLOCK_ROWS, True, False)]
+)
+def test_it_stops_early_only_once_it_has_memorised_its_rows(monkeypatch, rows, stop_early, stops):
+    evaluations = []
+    monkeypatch.setattr(loss_classifier, "_success", lambda *_: evaluations.append(1) or 0)
+    blocks = [(partial(np.asarray, LOSSES[index, :rows]), MEMBER[index, :rows]) for index in range(3)]
+    settings = ClassifierSettings(steps=75, learning_rate=1e-3 if rows == 20 else 1e-4, stop_early=stop_early)
+    fit_classifier(blocks[:2], blocks[2:], settings, seed=0)
+    assert (len(evaluations) < 25) is stops

@@ -88,7 +88,7 @@ def test_frequent_visitors_are_drawn_alike_on_both_sides_of_an_audit():
 
 
 @pytest.mark.parametrize("test_share", [None, 0.3])
-def test_frequent_visitors_are_drawn_alike_on_both_sides_of_a_run(embedded_ray, test_share):
+def test_frequent_visitors_are_drawn_alike_on_both_sides_of_a_run(test_share):
     job = {
         "data": {"group": "who"},
         "generator": {"name": "independent"},
@@ -156,7 +156,7 @@ def test_a_few_rows_shared_by_the_real_tables_stop_a_pass():
     assert result.verdict == "inconclusive" and "shares rows" in result.reasons[0]
 
 
-def test_a_saved_models_codes_say_nothing_and_its_stored_values_are_an_attack(tmp_path, embedded_ray):
+def test_a_saved_models_codes_say_nothing_and_its_stored_values_are_an_attack(tmp_path):
     def with_towns(frame, seed):
         return frame.assign(town=[f"town {n}" for n in np.random.default_rng(seed).integers(0, 500, len(frame))])
 

@@ -40,7 +40,7 @@ def learned(result):
 
 
 def test_every_attack_on_the_model_finds_its_members(first):
-    assert (first.failed, first.models_trained, first.worst_case.members) == ({}, 8, 80)
+    assert (first.failed, first.models_trained, first.worst_case.members) == ({}, 12, 80)
     assert first.attacks["tf_white_box"].threat_model == "white-box" != first.attacks["tf_black_box"].threat_model
     assert not [name for name, attack in learned(first).items() if attack.auc_ci[0] < 0.55]
 
@@ -63,6 +63,9 @@ def test_a_second_run_trains_nothing_and_more_shadows_train_only_the_new(first, 
     job = RunJob.parse(read_job(JOB, {"shadows.count": 3}))
     planned = estimate(prepare_run(job, read_population(job.data, POPULATION)), Store.at(store))
     assert [model.name for model in planned.to_train] == ["shadow 3", "proxy for shadow 3"]
+    costs = {name: (cost.models, cost.passes_per_row) for name, cost in planned.attacks.items()}
+    assert (costs["tf_black_box"], costs["fine_tuned_white_box"], costs["dcr"]) == ((2, 140), (0, 112), (0, 0))
+    assert planned.attacks["tf_black_box"].seconds > planned.attacks["tf_white_box"].seconds > 0
     assert raytab.run(JOB, POPULATION, store=store, settings=attacks | {"shadows.count": 3}).models_trained == 1
 
 
@@ -71,6 +74,7 @@ def test_auto_adds_shadows_until_the_cap_and_ends_as_that_count_would(tmp_path):
     settings = {"attacks": ["residuals_white_box"], "targets.count": 1, "generator.steps": 300}
     auto = raytab.run(JOB, POPULATION, out=tmp_path, settings=settings | {"shadows": {"count": "auto", "max_count": 4}})
     assert [judged.shadows for judged in auto.shadow_rounds] == [2] and auto.models_trained == 5
+    assert auto.shadow_rounds[0].flops > 0
     assert any("Raise shadows.max_count" in warning for warning in auto.warnings)
     assert "How many shadows" in (tmp_path / "report.html").read_text()
     fixed = raytab.run(JOB, POPULATION, store=tmp_path / "store", settings=settings | {"shadows": 4})
@@ -81,6 +85,7 @@ def test_auto_stops_once_more_shadows_do_not_help():
     result = raytab.run(JOB, POPULATION, settings={"generator": "copy", "attacks": ["neighbors"], "shadows": "auto"})
     rounds = {judged.shadows: judged.auc["black-box"] for judged in result.shadow_rounds}
     assert rounds == pytest.approx({2: 1, 4: 1}, abs=0.001)
+    assert [(judged.models, judged.flops) for judged in result.shadow_rounds] == [(2, None), (4, None)]
     assert result.models_trained == 2 + 6 and not [warning for warning in result.warnings if "cap" in warning]
 
 

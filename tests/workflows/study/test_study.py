@@ -153,7 +153,7 @@ def first_key(job):
     ids=["generator", "proxy", "default attacks", "source code"],
 )
 def test_a_stored_cell_is_not_reused_once_the_code_behind_it_changes(monkeypatch, change):
-    job = BASE | {"generator": "copy", "attacks": ["default"], "shadows": 1}
+    job = BASE | {"generator": "copy", "attacks": ["default", "tf_black_box"], "shadows": 1}
     before = first_key(job)
     assert first_key(job) == before
     change(monkeypatch)
