@@ -18,6 +18,7 @@ JOB = {
     "attacks": ["tf_white_box"],
     "attack_settings": {"tf_white_box": {"classifier": {"steps": 10}}},
     "quality": False,
+    "resources": {"cpus_per_model": 1},  # with a setting, even a small job runs on Ray
 }
 
 

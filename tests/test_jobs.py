@@ -13,7 +13,7 @@ from raytab.workflows.study import grid
 from tests.samples import patients
 
 JOBS = Path(__file__).parents[1] / "jobs"
-MODELS = {"berka.yaml": 60, "berka-small.yaml": 14, "diabetes.yaml": 20, "in-context/ctr23.yaml": 35 * 3 * 3 * 7}
+MODELS = {"berka.yaml": 72, "berka-small.yaml": 19, "diabetes.yaml": 25, "in-context/ctr23.yaml": 35 * 3 * 3 * 7}
 
 
 def inputs(name, job, request, folder):

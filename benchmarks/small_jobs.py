@@ -1,0 +1,53 @@
+"""Whole commands on small inputs, here and in another checkout, taking turns.
+
+python benchmarks/small_jobs.py CHECKOUT [run] [study] [audit]
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import yaml
+from timing import data_folder, run_command
+
+ROWS = 2000
+JOB = {
+    "generator": {"name": "tabddpm", "layers": [32, 32], "steps": 200, "timesteps": 50, "batch_size": 64},
+    "targets": {"count": 1, "rows": 100},
+    "shadows": 2,
+}
+SIX_CELLS = {"factors": {"generator.steps": [100, 200, 300]}, "seeds": [0, 1]}
+
+
+def commands(folder: Path) -> dict[str, list[str]]:
+    """Write the inputs, and return each command's arguments. The audit finds no leak, so it also plants some."""
+    rows = pd.read_csv(data_folder() / "midst/train/tabddpm_1/train_with_id.csv").sample(frac=1, random_state=0)
+    audit = ["audit", "--preset", "berka"]
+    for part, role in enumerate(("train", "holdout", "synthetic")):
+        rows[part * ROWS : (part + 1) * ROWS].to_csv(folder / f"{role}.csv", index=False)
+        audit += [f"--{role}", str(folder / f"{role}.csv")]
+    job = JOB | {"data": {"path": str(folder / "train.csv"), "preset": "berka"}}
+    (folder / "run.yaml").write_text(yaml.safe_dump(job))
+    (folder / "study.yaml").write_text(yaml.safe_dump(job | {"study": SIX_CELLS}))
+    return {name: [name, str(folder / f"{name}.yaml")] for name in ("run", "study")} | {"audit": audit}
+
+
+def main(beside: str, *names: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        known = commands(Path(folder))
+        for name in names or known:
+            seconds = []
+            for side, checkout in (("here", Path(__file__).parents[1]), ("beside", Path(beside))):
+                command = [sys.executable, "-P", "-m", "raytab", *known[name], "--out", f"{folder}/{name}-{side}"]
+                seconds.append(run_command(command, os.environ | {"PYTHONPATH": str(checkout.resolve())})[0])
+            print(
+                f"{name}: {seconds[0]:.0f} s here, {seconds[1]:.0f} s beside, {seconds[0] / seconds[1]:.2f}", flush=True
+            )
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])
