@@ -25,7 +25,8 @@ def is_small(cases: Sequence[Case]) -> bool:
     if not all(_has_known_cost(spec) for spec in plan if isinstance(spec, ModelSpec)):
         return False
     flops = sum(spec.flops for spec in plan) + sum(map(feature_flops, cases))
-    rows = sum(len(scored.candidates) for case in cases for scored in (*case.targets, *case.shadows))
+    rows = sum(len(case.candidates) for case in cases)
+    rows += sum(len(shadow.candidates) for case in cases for shadow in case.shadows)
     return flops <= _MOST_FLOPS and rows <= _MOST_SCORED_ROWS
 
 
