@@ -7,17 +7,19 @@ from typing import Any
 from raytab.engine.lab import BaseLab, Progress, no_progress
 from raytab.engine.opening import open_lab, open_store
 from raytab.engine.resources import Resources
-from raytab.metrics.quality.summary import target_column
 from raytab.report import write_report, write_study_report
 from raytab.report.comparison import write_comparison
 from raytab.support.folders import Folder, Location, discard_result
 from raytab.support.settings import merge
 from raytab.tables.io.files import Source
+from raytab.tables.linked import LinkedSource, MetadataSource
+from raytab.tables.linked.metadata import linked_settings
 from raytab.workflows.assess import assess
-from raytab.workflows.audit.prepare import audit_sources, prepare_audit
+from raytab.workflows.audit.prepare import audit_sources
 from raytab.workflows.audit.saved_model import ModelSource
 from raytab.workflows.case import Case
 from raytab.workflows.compare import Comparison, Results, compare_results
+from raytab.workflows.linked.audit import prepare_any_audit
 from raytab.workflows.policy import PolicySource, audit_job
 from raytab.workflows.remedies.search import find_remedies
 from raytab.workflows.result import Result
@@ -31,11 +33,13 @@ from raytab.workflows.study.result import StudyResult
 
 
 def audit(
-    train: Source,
-    holdout: Source,
-    synthetic: Source | Sequence[Source],
+    train: Source | LinkedSource,
+    holdout: Source | LinkedSource,
+    synthetic: Source | LinkedSource | Sequence[Source | LinkedSource],
     *,
-    reference: Source | None = None,
+    reference: Source | LinkedSource | None = None,
+    metadata: MetadataSource | None = None,
+    root: str | None = None,
     generator: Location | Mapping[str, Any] | None = None,
     model: ModelSource | None = None,
     policy: PolicySource | None = None,
@@ -55,6 +59,8 @@ def audit(
     """Attack a release and judge it against a budget. Each table is a DataFrame or a path.
 
     `synthetic` may be a list of releases of the same training rows, which the attacker then has together.
+    With `metadata`, SDV's JSON or its path, each table is a database: a dict of DataFrames, or a folder. `root` is
+    then the table that has one row for each person.
     `generator` adds the shadow attacks, and `model` the white-box ones. `max_tpr` is (TPR, FPR).
     `max_risk` is the budget for singling out, linkability and inference. `secret` and `known` name the columns
     for inference, and `link` has two lists of columns for linkability; without them, the columns are searched.
@@ -67,9 +73,10 @@ def audit(
     budget = {"budget.max_auc": max_auc, "budget.max_tpr": max_tpr, "budget.max_risk": max_risk}
     named = {"generator": generator, "seed": seed, "secret": secret, "known": known, "link": link}
     named["population"] = population
-    job, applied = audit_job(merge(merge({}, _given(named) | _given(budget)), settings or {}), policy)
+    given = _given(named) | _given(budget) | linked_settings(metadata, root)
+    job, applied = audit_job(merge(merge({}, given), settings or {}), policy)
     sources = audit_sources(train, holdout, synthetic, reference)
-    return execute(prepare_audit(job, sources, model, applied), out, store, address)
+    return execute(prepare_any_audit(job, sources, model, applied), out, store, address)
 
 
 def screen(
@@ -158,7 +165,7 @@ def execute(
     """Assess a prepared audit or run, and write its result and report to `out` if that is given."""
     # Whatever can still be refused is refused before anything is started.
     trains = bool(case.plan)
-    target_column(case.reference.schema, case.job.target_column)
+    _ = case.target_column
     with _working(case.job.resources, out, store, address, progress, trains) as lab:
         result = assess(case, lab)
         result = result.model_copy(update={"advice": find_remedies(case, result, lab)})

@@ -21,6 +21,10 @@ class Attack(Settings):
     def score(self, evidence: Evidence) -> np.ndarray:
         """Return a finite number for each candidate, higher for a likelier member."""
 
+    def score_variants(self, evidence: Evidence) -> np.ndarray:
+        """Return variants × candidates, for an attack that has several ways to score. It counts as the best of them."""
+        return np.asarray(self.score(evidence))[None]
+
     def scores_by_columns(self, evidence: Evidence) -> dict[tuple[str, ...], np.ndarray]:
         """Return scores that each use only the named columns, from which a result says where a release leaks."""
         return {}

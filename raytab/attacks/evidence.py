@@ -13,8 +13,9 @@ from raytab.generators import Denoising, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.support.errors import RunError
 from raytab.tables import Schema, Table
+from raytab.tables.linked import People
 
-Need = Literal["synthetic", "reference", "shadows", "weights", "known_members", "identifiers", "encoding"]
+Need = Literal["synthetic", "reference", "shadows", "weights", "known_members", "identifiers", "encoding", "linked"]
 UNKNOWN = -1  # in `known_members`, a candidate whose membership the attacker does not know
 T = TypeVar("T")
 
@@ -54,6 +55,8 @@ class Identifiers:
 
     candidates: Mapping[str, pd.Series]  # by column, each candidate's value
     released: Sequence[pd.Series]  # every column of IDs, text or labels in the release
+    # For a column that has any number of values for each candidate, as a child table's has: whose each value is.
+    owners: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +121,7 @@ class Evidence:
             "known_members": "known_members" in self.given,
             "identifiers": "identifiers" in self.given,
             "encoding": "encoding" in self.given,
+            "linked": isinstance(self.candidates, People),
         }
         return {need for need, there in present.items() if there}
 

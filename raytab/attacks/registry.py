@@ -27,6 +27,11 @@ _CLASSES = {
     "subsets_known_members": "model_free.subsets.attack:KnownMembers",
     "linkage": "model_free.linkage:Linkage",
     "identifiers": "model_free.identifiers:IdentifierReuse",
+    "linked_distance": "linked.attacks:LinkedDistance",
+    "linked_linkage": "linked.attacks:LinkedLinkage",
+    "linked_subsets": "linked.attacks:LinkedSubsets",
+    "linked_combined": "linked.attacks:Combined",
+    "linked_known_members": "linked.attacks:KnownMembers",
     "stored_values": "stored_values:StoredValues",
     "tf_white_box": "diffusion.tartan_federer:WhiteBox",
     "tf_black_box": "diffusion.tartan_federer:BlackBox",
@@ -49,6 +54,7 @@ _UNLOCKED_BY: dict[Need, str] = {
     "known_members": "rows of known membership",
     "identifiers": "a column of IDs or text in an audit's tables",
     "encoding": "a model that raytab saved (--model)",
+    "linked": "linked tables (--metadata)",
 }
 NOT_ASKED_FOR = "not among the attacks asked for"
 
@@ -84,6 +90,8 @@ def select_attacks(
         lacking = " and ".join(_UNLOCKED_BY[need] for need in attack.needs if need not in available)
         if lacking and name in names:
             raise InputError(f"the attack {name} needs {lacking}")
+        if "linked" in attack.needs and "linked" not in available:
+            continue  # nothing that the user of a single table could give would unlock it
         if lacking:
             not_run[name] = f"needs {lacking}"
         elif name in names or (DEFAULT in names and name not in _ON_REQUEST):

@@ -33,7 +33,7 @@ class Challenge:
 class Scored:
     """One attack's scores for the candidates."""
 
-    variants: np.ndarray  # variants × candidates; there is one variant unless there are several releases
+    variants: np.ndarray  # variants × candidates; several come from several releases, or from linked tables
     fully_trained: np.ndarray | None = None  # of a known-members attack, for its upper bounds
     by_columns: dict[tuple[str, ...], np.ndarray] = field(default_factory=dict)
 
@@ -137,11 +137,11 @@ def _score(attack: Attack, challenge: Challenge, separate: Sequence[Evidence]) -
         evidence.lab.require(attack.plan(evidence))
     if "known_members" in attack.needs:
         return _score_in_folds(attack, challenge)
-    variants = [checked_score(attack, evidence)]
+    variants = list(_checked_variants(attack, evidence))
     if separate and "synthetic" in attack.needs and not _uses_lab(attack):
         # Harmless releases can drown a leaky one when they are joined, and faint traces add up over releases.
-        each = [checked_score(attack, release.only(attack.needs)) for release in separate]
-        variants += [*each, normal_scores(np.array(each)).mean(axis=0)]
+        each = np.array([_checked_variants(attack, release.only(attack.needs)) for release in separate])
+        variants += [*np.concatenate(each), *normal_scores(each).mean(axis=0)]
     return Scored(np.array(variants), by_columns=attack.scores_by_columns(evidence))
 
 
@@ -157,7 +157,15 @@ def _score_in_folds(attack: Attack, challenge: Challenge) -> Scored:
 
 def checked_score(attack: Attack, evidence: Evidence) -> np.ndarray:
     """Return the attack's scores, or raise `RunError` unless it gave one finite score for each candidate."""
-    scores = np.array(attack.score(evidence), dtype=float)
-    if scores.shape != (len(evidence.candidates),) or not np.isfinite(scores).all():
+    return _checked(np.asarray(attack.score(evidence))[None], evidence)[0]
+
+
+def _checked_variants(attack: Attack, evidence: Evidence) -> np.ndarray:
+    return _checked(attack.score_variants(evidence), evidence)
+
+
+def _checked(variants: np.ndarray, evidence: Evidence) -> np.ndarray:
+    scores = np.array(variants, dtype=float)
+    if scores.shape[1:] != (len(evidence.candidates),) or not np.isfinite(scores).all():
         raise RunError("it did not return one finite score for each candidate")
     return scores

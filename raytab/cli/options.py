@@ -92,6 +92,14 @@ Group = Annotated[
     str | None,
     Option(metavar="COLUMN", help="The column that names each row's person.", rich_help_panel=_TABLES),
 ]
+Metadata = Annotated[
+    str | None,
+    Option(metavar="FILE", help="SDV's JSON for linked tables. Each input is then a folder.", rich_help_panel=_TABLES),
+]
+Root = Annotated[
+    str | None,
+    Option(metavar="TABLE", help="The linked table that has one row for each person.", rich_help_panel=_TABLES),
+]
 Preset = Annotated[str | None, Option(help="berka or diabetes.", rich_help_panel=_TABLES)]
 Decimal = Annotated[
     str | None, Option(metavar="MARK", help="The decimal mark, if it is unclear.", rich_help_panel=_TABLES)
@@ -103,7 +111,7 @@ DayFirst = Annotated[
 Encoding = Annotated[str | None, Option(help="Of text files. By default, UTF-8.", rich_help_panel=_TABLES)]
 Sheet = Annotated[str | None, Option(help="Of workbooks that have several.", rich_help_panel=_TABLES)]
 
-_TABLE_KEYS = ("header", "ignore", "group", "preset", "decimal", "day_first", "encoding", "sheet")
+_TABLE_KEYS = ("header", "ignore", "group", "metadata", "root", "preset", "decimal", "day_first", "encoding", "sheet")
 _KEYS_BY_COLUMN = ("types", "forms", "date_formats")
 # The job key that each argument sets.
 _JOB_KEYS = {

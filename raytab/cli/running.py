@@ -12,7 +12,7 @@ from raytab.workflows.dry_run import estimate
 
 def run_and_exit(case: Case, out: str, store: str | None, address: str | None, dry_run: bool) -> None:
     """Assess `case`, show the result, and exit with its status. A dry run shows an estimate and returns."""
-    display.show_schema(case.reference.schema)
+    display.show_schema(case.schema)
     if dry_run:
         display.show_estimate(estimate(case, store_for_estimate(out, store)))
         return

@@ -143,6 +143,8 @@ def _tightened(result: Result) -> str:
 
 def _at_risk(result: Result, lines: Sequence[RiskLine]) -> list[str]:
     sentences = []
+    if result.linked and result.linked.leaking_tables:
+        sentences.append(f"Tables that leak: {name_some(result.linked.leaking_tables, 80)}.")
     if result.copies.excess:
         apart = ", apart from one column" if result.copies.except_column else ""
         sentences.append(f"Training rows that appear in the release{apart}: {result.copies.train_rows:,}.")
@@ -209,11 +211,16 @@ def _could_have_seen(result: Result) -> list[str]:
         "one_column": "one real column",
         "few_columns": "three real columns",
         "difference": "a real difference of two columns",
+        "across_tables": "real columns of linked tables",
     }
-    caught = [f"{kinds[leak.kind]} in {leak.share:.1%} of rows" for leak in result.sensitivity if leak.rows is not None]
-    missed = [kinds[leak.kind] for leak in result.sensitivity if leak.rows is None]
+    # Of linked tables, the one in which each kind of leak was hardest to see speaks for them all.
+    hardest = sorted(result.sensitivity, key=lambda leak: math.inf if leak.share is None else leak.share)
+    by_kind = {leak.kind: leak for leak in (*result.sensitivity, *hardest)}
+    caught = [f"{kinds[leak.kind]} in {leak.share:.1%} of rows" for leak in by_kind.values() if leak.rows is not None]
+    missed = [kinds[leak.kind] for leak in by_kind.values() if leak.rows is None]
     outcomes = [f"{verb} {', '.join(leaks)}" for verb, leaks in (("caught", caught), ("missed", missed)) if leaks]
-    return [*sentences, f"With leaks planted as a test, one trial each, it {'; it '.join(outcomes)}."]
+    where = ", in the hardest table" if result.linked else ""
+    return [*sentences, f"With leaks planted as a test, one trial each{where}, it {'; it '.join(outcomes)}."]
 
 
 def _not_tested(result: Result) -> list[str]:
@@ -232,6 +239,9 @@ def _not_tested(result: Result) -> list[str]:
         "ID or text columns, beyond reuse of their values": list(result.columns.values()).count("id"),
         "other sheets of the workbook": sum(len(file.unread_sheets) for each in result.releases for file in each.files),
     }
+    if result.linked:
+        roles = [table.role for table in result.linked.tables.values()]
+        counts["tables that many people share, or none"] = roles.count("lookup") + roles.count("detached")
     gaps += [f"{what} ({count:,})" for what, count in counts.items() if count]
     if narrowed_risks(result.job.get("risks", {})):
         gaps.append("secrets or links other than those named")

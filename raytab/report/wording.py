@@ -2,6 +2,7 @@
 
 from raytab.attacks.registry import NOT_ASKED_FOR
 from raytab.metrics.doubts import SIGNIFICANCE
+from raytab.metrics.quality.relational import RelationalQuality
 from raytab.metrics.risks.figures import Figure, RiskResult
 from raytab.metrics.verdict import AUC, quote_columns, risk_title
 from raytab.report.names import attack_title
@@ -75,6 +76,8 @@ def summary(result: Result) -> str:
 def details(result: Result) -> list[str]:
     """Return a sentence each on where the release leaks, its risks, the worst target, and what the audit could see."""
     sentences = []
+    if result.linked and result.linked.leaking_tables:
+        sentences.append(f"These tables leak: {quote_columns(result.linked.leaking_tables)}.")
     if result.leaking_subsets:
         subsets = [f"{' + '.join(subset.columns)} (AUC {subset.auc:.3f})" for subset in result.leaking_subsets]
         more = f"; and {len(subsets) - _MOST_NAMED} more" if len(subsets) > _MOST_NAMED else ""
@@ -87,7 +90,7 @@ def details(result: Result) -> list[str]:
             f"(bounds {worst.auc_ci[0]:.3f} to {worst.auc_ci[1]:.3f})."
         )
     caught = [
-        f"{leak.rows:,} near copies"
+        f"{leak.rows:,} {leak.description}"
         if leak.kind == "near_copies"
         else f"{leak.description} in {leak.share:.1%} of rows"
         for leak in result.sensitivity
@@ -97,7 +100,17 @@ def details(result: Result) -> list[str]:
         sentences.append(f"This audit would have caught {', or '.join(caught)}.")
     if missed := [leak.description for leak in result.sensitivity if leak.rows is None]:
         sentences.append(f"It would not have caught {', or '.join(missed)}.")
+    if result.linked and result.linked.quality:
+        sentences.append(_links_sentence(result.linked.quality))
     return sentences
+
+
+def _links_sentence(quality: RelationalQuality) -> str:
+    trends = (
+        "" if quality.cross_table_trends is None else f", and trends across tables {quality.cross_table_trends:.3f}"
+    )
+    keys = "All keys are valid." if quality.valid_keys else "Some keys are not valid."
+    return f"In quality, where 1 is best, children for each parent score {quality.cardinality:.3f}{trends}. {keys}"
 
 
 def risk_sentences(result: Result) -> list[str]:

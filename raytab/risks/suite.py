@@ -11,6 +11,7 @@ from raytab.attacks import Evidence
 from raytab.attacks.lab import Lab
 from raytab.metrics.risks.attempts import Attempt, join_targets
 from raytab.risks.base import Risk
+from raytab.risks.linked import by_view, on_everyone
 from raytab.support.errors import RunError, describe
 
 _log = logging.getLogger(__name__)
@@ -60,6 +61,11 @@ def _run_on_target(risks: Mapping[str, Risk], evidence: Evidence) -> dict[str, O
 
 def _checked_attempts(risk: Risk, evidence: Evidence) -> list[Attempt]:
     """Return the risk's attempts on people, or raise `RunError` unless each has an outcome for every candidate."""
+    if "linked" in evidence.available:
+        views = by_view(risk, evidence)
+        return [
+            each for own, view, name in views for each in on_everyone(_checked_attempts(own, view.rows), view, name)
+        ]
     shape = (len(evidence.candidates),)
     attempts = []
     for attempt in risk.attempts(evidence):

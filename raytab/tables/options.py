@@ -26,6 +26,8 @@ class TableOptions(FileOptions):
     types: dict[str, Kind] = Field(default_factory=dict)  # kinds by column name, in place of the inferred ones
     ignore: tuple[str, ...] = ()  # columns to leave out
     group: str | None = None  # the column that says which person a row belongs to
+    metadata: str | dict[str, Any] | None = None  # of linked tables: the path of SDV's JSON, or its content
+    root: str | None = None  # the linked table that has one row for each person
     # By column name, how a release has coarsened it: a form's name, or the real labels in each of its groups.
     forms: dict[str, str | dict[str, tuple[str | int | float, ...]]] = Field(default_factory=dict)
     train: FileOptions = FileOptions()  # options for that table alone

@@ -19,7 +19,7 @@ from raytab.metrics.leakage.accusations import in_population
 from raytab.metrics.leakage.worst_case import WorstCase
 from raytab.metrics.quality.divergence import measure_divergence
 from raytab.metrics.quality.heuristics import Heuristic, privacy_heuristics
-from raytab.metrics.quality.summary import Quality, measure_quality, target_column
+from raytab.metrics.quality.summary import Quality, measure_quality
 from raytab.metrics.verdict import Finding, judge
 from raytab.support.boosting import xgboost
 from raytab.support.errors import RunError
@@ -28,6 +28,9 @@ from raytab.workflows.audit.confirm import confirm_nothing_found
 from raytab.workflows.audit.sensitivity import PlantedLeak
 from raytab.workflows.case import Case
 from raytab.workflows.leakage import Leakage
+from raytab.workflows.linked.copies import check_linked_copies
+from raytab.workflows.linked.findings import describe_linked
+from raytab.workflows.linked.targets import with_releases
 from raytab.workflows.notes import misleading_figures, sampling_notes
 from raytab.workflows.outlook import find_outlook
 from raytab.workflows.result import FORMAT, AttackResult, Result
@@ -48,20 +51,22 @@ def assess(case: Case, lab: BaseLab, attacked: tuple[dict[str, Scored], dict[str
     case, shadow_rounds = add_shadows(case, lab)
     job = case.job
     lab.build(case.plan)
+    case = with_releases(case, lab)
     released = [lab.rows(target.synthetic) for target in case.targets]
     scored, failed = attacked or attack(case, lab)
 
     lab.progress("Measuring", 0, 1)
     leakage = Leakage(case, scored)
-    copies = _check_copies(case, released)
-    scores, rare = score_table(leakage, released, copies.except_column)
+    copied = check_linked_copies(case, released) if case.linked else None
+    copies = copied.by_view[copied.clearest] if copied else _check_copies(case, released)
+    scores, rare = score_table(leakage, released, copied or copies)
     worst = leakage.worst_case(rare)
     heuristics, quality = _describe_release(case, released[0], lab)
     risks = assess_risks(case, released, leakage.unit, lab)
     findings = [*leakage.findings, *risks.findings]
     doubts = [
         *case.doubts,
-        *([copies.doubt()] if copies.excess else []),
+        *(copied.doubts() if copied else [copies.doubt()] if copies.excess else []),
         *leakage.doubts,
         *failed_attack_doubts(failed),
         *risks.doubts,
@@ -76,7 +81,7 @@ def assess(case: Case, lab: BaseLab, attacked: tuple[dict[str, Scored], dict[str
         reasons.append(f"This verdict covers only the attacks that were asked for: {', '.join(scored)}.")
     if verdict == "pass":
         reasons += narrowed_risks({name: risk.model_dump() for name, risk in case.risks.items()})
-        reasons += risks.caveats
+        reasons += [*risks.caveats, *case.caveats]
     shifted = bool(case.shift and case.shift.detected)
     warnings = [doubt.message for doubt in doubts] + ([] if shifted else misleading_figures(worst, heuristics))
     size = job.population if isinstance(job, AuditJob) else None
@@ -120,7 +125,8 @@ def assess(case: Case, lab: BaseLab, attacked: tuple[dict[str, Scored], dict[str
         heuristics=heuristics,
         quality=quality,
         shadow_rounds=shadow_rounds,
-        columns={column.name: column.kind for column in case.reference.schema.columns},
+        columns={column.name: column.kind for column in case.schema.columns},
+        linked=describe_linked(leakage, copied, released[0]) if copied else None,
         forms=case.forms,
         models_trained=trained,
         models_reused=len(models) - len(lab.missing(models)) - trained,
@@ -132,6 +138,7 @@ def assess(case: Case, lab: BaseLab, attacked: tuple[dict[str, Scored], dict[str
 
 def attack(case: Case, lab: BaseLab) -> tuple[dict[str, Scored], dict[str, str]]:
     """Run the case's attacks. Return their scores, and the reason for each one that failed."""
+    case = with_releases(case, lab)
     attacks = case.selection.planned
     lab.progress("Attacking", 0, len(attacks))
     scored, failed = run_attacks(attacks, case.challenges, lab, lambda n: lab.progress("Attacking", n, len(attacks)))
@@ -160,7 +167,7 @@ def _describe_release(case: Case, synthetic: Table, lab: BaseLab) -> tuple[dict[
     tables = (target.members.table, target.holdout, synthetic)
     calls: list[Any] = [partial(privacy_heuristics, *tables)]
     if job.quality:
-        calls.append(partial(measure_quality, *tables, target_column(synthetic.schema, job.target_column), job.seed))
+        calls.append(partial(measure_quality, *tables, case.target_column, job.seed))
     heuristics, *quality = lab.gather(calls)
     return heuristics, quality[0] if quality else None
 

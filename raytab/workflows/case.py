@@ -1,6 +1,6 @@
 """A job with its inputs read and its models named, but nothing yet trained."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -8,21 +8,36 @@ import numpy as np
 
 from raytab.attacks import Evidence, Release, Shadow
 from raytab.attacks.evidence import Knowledge, Memo
+from raytab.attacks.linked.evidence import database_of
 from raytab.attacks.registry import Selection, select_attacks
 from raytab.attacks.suite import Challenge, plan_attacks
+from raytab.engine.lab import BaseLab
 from raytab.generators import Denoising, Recipe
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.metrics.checks.shift import Shift
 from raytab.metrics.doubts import Doubt
+from raytab.metrics.quality.summary import target_column
 from raytab.risks import Risk
+from raytab.risks.linked import plan_views
 from raytab.support.seeds import derive_rng, derive_seed
-from raytab.tables import Table
+from raytab.tables import Schema, Table
 from raytab.tables.io.digests import InputTable
 from raytab.tables.io.files import Source
+from raytab.tables.linked import LinkedTables, People
+from raytab.tables.linked.keys import Keys
+from raytab.tables.linked.names import all_columns, in_summary
 from raytab.tables.splits import Membership, shadow_split
 from raytab.workflows.candidates import Candidates, Rows
 from raytab.workflows.policy import Policy
 from raytab.workflows.settings import Assessment
+
+
+@dataclass(frozen=True)
+class PendingRelease:
+    """A synthetic database that exists only once a lab has built `specs`."""
+
+    specs: Sequence[Spec]
+    assemble: Callable[[BaseLab], LinkedTables]
 
 
 @dataclass(frozen=True)
@@ -38,6 +53,7 @@ class Target:
     holdout: Table  # for heuristics and utility
     unseen: Rows  # for the copy check
     knowledge: Knowledge = field(default_factory=lambda: Knowledge())  # what the attacker has on this target alone
+    pending: PendingRelease | None = None  # if it is set, `synthetic` is empty until `with_releases` fills it
 
 
 @dataclass(frozen=True)
@@ -57,6 +73,26 @@ class Case:
     files: tuple[InputTable, ...] = ()  # from which the inputs were read
     policy: Policy | None = None
     sources: Mapping[str, Source] = field(default_factory=dict, repr=False)  # of an audit, for its remedies
+    caveats: list[str] = field(default_factory=list)  # what a pass does not cover
+    keys: Keys | None = None  # the faults in the keys of a linked release's files
+
+    @property
+    def linked(self) -> bool:
+        """Whether the inputs are linked tables. Each row of the case's tables then summarises a person."""
+        return isinstance(self.reference, People)
+
+    @property
+    def schema(self) -> Schema:
+        """The user's columns. Those of linked tables are named `table.column`."""
+        return all_columns(database_of(self.reference)) if self.linked else self.reference.schema
+
+    @property
+    def target_column(self) -> int:
+        """The position of the column that utility models predict. An unknown name raises `InputError`."""
+        name = self.job.target_column
+        if self.linked:
+            name = in_summary(name, database_of(self.reference))
+        return target_column(self.reference.schema, name)
 
     @property
     def training_people(self) -> int:
@@ -94,7 +130,10 @@ class Case:
         """The risks that the job measures, checked against the real rows."""
         risks = self.job.planned_risks()
         for risk in risks.values():
-            risk.check(self.candidates.table)
+            if self.linked:
+                plan_views(risk, database_of(self.targets[0].candidates.table), database_of(self.reference))
+            else:
+                risk.check(self.candidates.table)
         return risks
 
     @cached_property
@@ -102,7 +141,8 @@ class Case:
         """Every model and sample that the job needs. Settings that cannot work are refused here, before any is made."""
         _ = self.risks
         released = [target.synthetic for target in self.targets if isinstance(target.synthetic, SampleSpec)]
-        specs = with_inputs([*released, *plan_attacks(self.selection.planned, self.challenges)])
+        pending = [spec for target in self.targets if target.pending for spec in target.pending.specs]
+        specs = with_inputs([*released, *pending, *plan_attacks(self.selection.planned, self.challenges)])
         for spec in specs:
             if isinstance(spec, ModelSpec):
                 spec.recipe.check(spec.rows.schema)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from raytab.attacks.linked.evidence import database_of
 from raytab.attacks.suite import Scored
 from raytab.metrics.doubts import Doubt
 from raytab.metrics.leakage.columns import LeakingSubset, leaking_subsets
@@ -38,7 +39,7 @@ class Leakage:
     @property
     def unit(self) -> Unit:
         """What the figures count: "person" if anyone has several rows, and otherwise "row"."""
-        return "person" if self.case.candidates.people < len(self.case.candidates) else "row"
+        return "person" if self.case.linked or self.case.candidates.people < len(self.case.candidates) else "row"
 
     @cached_property
     def attacks(self) -> dict[str, Success]:
@@ -77,7 +78,10 @@ class Leakage:
         """The worst case by the number of a person's rows, if anyone has several."""
         if self.unit == "row":
             return {}
-        return measure_by_row_count(self.people, np.bincount(self.case.candidates.person), self._levels)
+        counts = np.bincount(self.case.candidates.person)
+        if self.case.linked:
+            counts = np.concatenate([database_of(own.candidates.table).row_counts() for own in self.case.targets])
+        return measure_by_row_count(self.people, counts, self._levels)
 
     @cached_property
     def leaking_subsets(self) -> list[LeakingSubset]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 
+from raytab.attacks.linked.evidence import database_of, scored_rows
 from raytab.attacks.model_free.geometry import matched_size
 from raytab.metrics.doubts import SIGNIFICANCE
 from raytab.metrics.leakage.worst_case import WorstCase
 from raytab.metrics.quality.heuristics import QUERIES, Heuristic
 from raytab.metrics.quality.summary import EFFICACY_COLUMNS, Quality
+from raytab.risks.linked import RISK_ROWS
 from raytab.tables import Table
 from raytab.workflows.case import Case
 
@@ -29,12 +31,26 @@ def misleading_figures(worst: WorstCase, heuristics: Mapping[str, Heuristic]) ->
     return warnings
 
 
+def _linked_notes(case: Case) -> list[str]:
+    database = database_of(case.targets[0].candidates.table)
+    limits = {"Attacks": scored_rows(len(database))} | ({"Risks": RISK_ROWS} if case.risks else {})
+    return [
+        f"{what} scored about {most:,} of the candidates' {rows:,} rows of '{table}', equally many for each person. "
+        "The summaries and the copy check saw them all."
+        for what, most in limits.items()
+        for table in database.structure.owned[1:]
+        if (rows := len(database.tables[table])) > most
+    ]
+
+
 def sampling_notes(case: Case, synthetic: Table, quality: Quality | None) -> list[str]:
     """Return a note for each measurement that used only some of the rows or columns."""
     notes = []
     largest = max(len(case.targets[0].members), len(synthetic))
     if case.candidates.people < len(case.candidates):
         notes.append(f"Statistics count people: {case.candidates.people:,}, scored on {len(case.candidates):,} rows.")
+    if case.linked:
+        notes += _linked_notes(case)
     if (matched := matched_size(len(synthetic))) < len(case.reference):
         notes.append(f"Distance and density attacks used {matched:,} reference rows, and every synthetic row.")
     if quality and len(synthetic.schema.features) > EFFICACY_COLUMNS:

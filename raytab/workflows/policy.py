@@ -21,6 +21,8 @@ _OPEN = (
     "seed",
     "generator",
     "population",
+    "data.metadata",
+    "data.root",
     *(f"data.{name}" for name in (*FileOptions.model_fields, "train", "holdout", "reference", "synthetic")),
 )
 

@@ -31,6 +31,7 @@ from raytab.support.settings import Record
 from raytab.tables.io.digests import InputTable
 from raytab.tables.io.loading import is_real
 from raytab.workflows.audit.sensitivity import PlantedLeak
+from raytab.workflows.linked.findings import Linked
 from raytab.workflows.policy import Policy
 from raytab.workflows.remedies.advice import Advice
 
@@ -93,6 +94,7 @@ class Result(Record):
     quality: Quality | None
     shadow_rounds: tuple[ShadowRound, ...]  # with `shadows: auto`
     columns: dict[str, str]  # name to kind
+    linked: Linked | None = None  # for linked tables, in which a row of `scores` is a row of the root table
     forms: dict[str, str] = Field(default_factory=dict)  # how a coarsened column was compared, or "absent"
     models_trained: int
     models_reused: int

@@ -9,6 +9,7 @@ import numpy as np
 from raytab.attacks import Evidence, Release
 from raytab.attacks.evidence import Knowledge
 from raytab.attacks.lab import Lab
+from raytab.attacks.linked.evidence import database_of
 from raytab.metrics.doubts import Doubt
 from raytab.metrics.risks.figures import RiskResult
 from raytab.metrics.risks.findings import risk_findings
@@ -113,6 +114,11 @@ def risk_evidence(case: Case, target: Target, synthetic: Table) -> Evidence:
 def _population(case: Case) -> Population:
     candidates = case.candidates
     subgroups = rare_subgroups(candidates.table, candidates.person)
+    if case.linked:  # a table that few people have rows in must not be averaged away
+        names = candidates.table.schema.names
+        for table in database_of(case.reference).structure.owned[1:]:
+            having = np.flatnonzero(candidates.table.values[:, names.index(f"{table} (rows)")])
+            subgroups += [(f"people with rows of '{table}'", having)] if len(having) < candidates.people else []
     if len(case.targets) > 1:  # one leaky target among ten must not be averaged away
         ends = np.cumsum([target.candidates.people for target in case.targets])
         people = np.split(np.arange(candidates.people), ends[:-1])

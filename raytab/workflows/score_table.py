@@ -5,27 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from raytab.metrics.checks.copies import RowKeys
+from raytab.metrics.checks.copies import Copies, RowKeys
 from raytab.metrics.leakage.rarity import rare_rows
 from raytab.metrics.leakage.roc import Roc
 from raytab.metrics.leakage.row_risk import row_risk
 from raytab.tables import Table
 from raytab.workflows.case import Target
 from raytab.workflows.leakage import Leakage
+from raytab.workflows.linked.copies import LinkedCopies
 
 _KEY = ["target", "member", "row"]
 
 
 def score_table(
-    leakage: Leakage, released: Sequence[Table], except_column: str | None
+    leakage: Leakage, released: Sequence[Table], copies: Copies | LinkedCopies
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Return the table, and a mask of the candidates that are rare. `released` has each target's synthetic rows.
 
-    Rows that were not candidates have no scores. A row counts as copied even if it differs in `except_column`.
+    Rows that were not candidates have no scores. A row counts as copied even if it differs in the column that `copies`
+    leaves out.
     """
     case = leakage.case
     pairs = zip(case.targets, released, strict=True)
-    every = pd.concat([_all_rows(target, synthetic, except_column) for target, synthetic in pairs], ignore_index=True)
+    every = pd.concat([_all_rows(target, synthetic, copies) for target, synthetic in pairs], ignore_index=True)
     scored = _scored_rows(leakage)
     rare = scored[_KEY].merge(every, on=_KEY, how="left")["rare"].to_numpy()
     rows = every.merge(scored, on=_KEY, how="left")
@@ -37,17 +39,20 @@ def score_table(
     return rows[columns].sort_values(_KEY, ascending=[True, False, True], ignore_index=True), rare
 
 
-def _all_rows(target: Target, synthetic: Table, except_column: str | None) -> pd.DataFrame:
+def _all_rows(target: Target, synthetic: Table, copies: Copies | LinkedCopies) -> pd.DataFrame:
     sides = (target.members, target.non_members)
     real = Table.concat([side.table for side in sides])
-    real_keys, released_keys = (RowKeys(table).without(except_column) for table in (real, synthetic))
+    if isinstance(copies, LinkedCopies):
+        copied = copies.copied(target, synthetic)
+    else:
+        copied = np.isin(RowKeys(real).without(copies.except_column), RowKeys(synthetic).without(copies.except_column))
     return pd.DataFrame(
         {
             "target": target.name,
             "member": np.arange(len(real)) < len(target.members),
             "row": np.concatenate([side.places for side in sides]) + 1,
             "rare": rare_rows(real),
-            "copied": np.isin(real_keys, released_keys),
+            "copied": copied,
         }
     )
 

@@ -84,9 +84,11 @@ def _unusable(result: Result) -> str | None:
 def _real_file(result: Result, files: Sequence[FileDigest]) -> str | None:
     """Return a refusal if a file holds one of the real tables. A holdout passes any audit, and is still real."""
     table_digests = {role: recorded["digest"] for role, recorded in result.job["inputs"].items()}
+    linked = result.linked.tables if result.linked else {}
+    lookups = [name for name, table in linked.items() if table.role in ("lookup", "detached")]  # these may go out as is
     for real in (table for table in result.inputs if is_real(table.role)):
         alike = [table for table in result.inputs if table_digests[table.role] == table_digests[real.role]]
-        known = {digest.sha256 for table in alike for digest in table.files}
+        known = {digest.sha256 for table in alike for digest in table.files if digest.table not in lookups}
         for file in files:
             if file.sha256 in known:
                 return f"{file.path} holds the audit's {real.role} table, whose rows are real."
@@ -111,8 +113,9 @@ def _unaudited(result: Result, files: Sequence[FileDigest]) -> str | None:
 def _mismatch(file: FileDigest, releases: Sequence[InputTable]) -> str:
     for release in releases:
         if file.sha256 in (digest.sha256 for digest in release.files):
+            whole = "database" if release.files[0].table else "table"
             return (
-                f"{file.path} is only a part of {release.name}, which was audited as one table. Give all its "
+                f"{file.path} is only a part of {release.name}, which was audited as one {whole}. Give all its "
                 f"{len(release.files):,} files unchanged, under the same key=value folders if it had any."
             )
     names = " or ".join(release.name for release in releases if release.name)

@@ -38,7 +38,8 @@ def _scores_by_column(evidence: Evidence) -> dict[tuple[str, ...], np.ndarray]:
         rarity = -np.log(np.bincount(token)[token] / len(values))
         held = pd.concat([anywhere, *(own for column, own in released if column == name)])
         found = tokens.isin(held).to_numpy()
-        scores[name,] = np.bincount(tokens.index[found], rarity[found], minlength=len(values)).astype(float)
+        owners = evidence.identifiers.owners.get(name, np.arange(len(values)))[tokens.index[found]]
+        scores[name,] = np.bincount(owners, rarity[found], minlength=len(evidence.candidates)).astype(float)
     return scores
 
 

@@ -50,6 +50,8 @@ def audit(
     date_formats: o.DateFormats = None,
     ignore: o.Ignore = None,
     group: o.Group = None,
+    metadata: o.Metadata = None,
+    root: o.Root = None,
     preset: o.Preset = None,
     decimal: o.Decimal = None,
     day_first: o.DayFirst = None,
@@ -59,11 +61,12 @@ def audit(
     address: o.Address = None,
     dry_run: o.DryRun = False,
 ) -> None:
-    """Attack a synthetic table from any tool, and judge it against a budget."""
+    """Attack a synthetic table, or linked tables, from any tool, and judge it against a budget."""
     from raytab.cli.running import run_and_exit
-    from raytab.workflows.audit.prepare import audit_sources, prepare_audit
+    from raytab.workflows.audit.prepare import audit_sources
+    from raytab.workflows.linked.audit import prepare_any_audit
     from raytab.workflows.policy import audit_job
 
     job, applied = audit_job(o.overrides(context.params), policy)
     sources = audit_sources(train, holdout, synthetic, reference or None)
-    run_and_exit(prepare_audit(job, sources, model, applied), out, store, address, dry_run)
+    run_and_exit(prepare_any_audit(job, sources, model, applied), out, store, address, dry_run)

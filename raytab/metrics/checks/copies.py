@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from raytab.metrics.checks.matches import Matches, reuse_p_value, value_surprise
+from raytab.metrics.checks.matches import Matches, graded_p_value, reuse_p_value, value_surprise
 from raytab.metrics.doubts import SIGNIFICANCE, Doubt, describe_p
 from raytab.support.settings import Record
 from raytab.tables import Schema, Table
@@ -29,6 +29,7 @@ class Copies(Record):
     p_value: float
     excess: bool
     except_column: str | None = None  # if the rows are equal only without this column
+    view: str | None = None  # of linked tables, the view that these figures are from
 
     def doubt(self) -> Doubt:
         if self.p_value < SIGNIFICANCE:
@@ -40,6 +41,9 @@ class Copies(Record):
             f"{self.train_rows:,} training rows appear verbatim in the synthetic table{apart}, against "
             f"{self.holdout_rows:,} holdout rows. That is more than chance explains ({why})."
         )
+        if self.view:
+            title = f"there are verbatim copies in {self.view}"
+            return Doubt(code="copies", title=title, message=f"In {self.view}: {message}")
         return Doubt(code="copies", title="training rows are copied verbatim", message=message)
 
 
@@ -99,15 +103,17 @@ class Compared:
         return value_surprise(self._real.table.values)
 
 
-def check_copies(releases: Sequence[Compared]) -> Copies:
+def check_copies(releases: Sequence[Compared], tests: int = 1, derived: bool = False) -> Copies:
     """Look for every real row in its release, and test all the releases together.
 
     One column that is renumbered, misread or given noise would hide every copy, so each is also left out in turn.
+    The p-value is corrected for `tests` such checks. In a `derived` table, such as a join, columns and rows repeat one
+    another, so one coincidence can look like many copies. There, whole rows are only counted against the holdout's.
     """
-    best = whole = _test(releases, None, 1)
+    best = whole = _test(releases, None, tests, derived)
     names = releases[0].train.schema.names
-    for name in names if len(names) > 1 else ():
-        partial = _test(releases, name, _PARTIAL_TESTS * len(names))
+    for name in names if len(names) > 1 and not derived else ():
+        partial = _test(releases, name, tests * _PARTIAL_TESTS * len(names))
         clearly_more = not whole.excess or _margin(partial) > 2 * _margin(whole)
         if partial.excess and clearly_more and (best is whole or _margin(partial) > _margin(best)):
             best = partial
@@ -118,10 +124,11 @@ def _margin(copies: Copies) -> float:
     return copies.train_share - copies.holdout_share
 
 
-def _test(releases: Sequence[Compared], except_column: str | None, tests: int) -> Copies:
+def _test(releases: Sequence[Compared], except_column: str | None, tests: int, derived: bool = False) -> Copies:
     each = [release.matches(except_column) for release in releases]
     matches = Matches.concat(each)
-    p_value = min(reuse_p_value(matches) * tests, 1)
+    p_value = min((graded_p_value if derived else reuse_p_value)(matches) * tests, 1)
+    distinctive = not derived and any(copies_a_distinctive_row(own, except_column is None) for own in each)
     in_train, in_holdout = [], []
     for release, own in zip(releases, each, strict=True):
         in_train.append(release.released_among(own.key[own.found & own.is_member], except_column))
@@ -132,7 +139,7 @@ def _test(releases: Sequence[Compared], except_column: str | None, tests: int) -
         train_rows=matches.members_found,
         holdout_rows=matches.others_found,
         p_value=p_value,
-        excess=p_value < SIGNIFICANCE or any(copies_a_distinctive_row(own, except_column is None) for own in each),
+        excess=p_value < SIGNIFICANCE or distinctive,
         except_column=except_column,
     )
 

@@ -9,6 +9,8 @@ from raytab.tables import Table
 _ALIGNED_Z = 5.0  # chance reaches this less than once in a thousand audits, even with 1,000 columns
 _SHARED_LAYOUT_Z = 3.0
 _MOST_ROWS = 50_000
+_SHUFFLES = 20
+_STEADY_Z = 1.5  # the root mean square of z-scores under shuffles, which should be 1
 
 
 def check_row_order(train: Table, holdout: Table, synthetic: Table) -> list[Doubt]:
@@ -21,6 +23,19 @@ def check_row_order(train: Table, holdout: Table, synthetic: Table) -> list[Doub
     if (doubts := _check_from_first_row(*tables)) or len(train) == len(synthetic):
         return doubts
     return _check_from_first_row(*(table.take(slice(None, None, -1)) for table in tables))
+
+
+def steady_columns(train: Table, person: np.ndarray, rng: np.random.Generator) -> list[int]:
+    """Return the columns on which `check_row_order` holds for a table that has several rows for each person.
+
+    A column that runs the same course for everyone, such as the month, lines up for long stretches by chance. Such
+    a column is found by lining the table up with itself, after its people are put in another order.
+    """
+    rows = train.take(slice(_MOST_ROWS))
+    people = np.unique(person[:_MOST_ROWS], return_inverse=True)[1]
+    orders = (np.argsort(rng.permutation(people.max() + 1)[people], kind="stable") for _ in range(_SHUFFLES))
+    by_chance = np.array([_alignment(rows, rows.take(order)) for order in orders])
+    return np.flatnonzero(np.sqrt(np.square(by_chance).mean(axis=0)) < _STEADY_Z).tolist()
 
 
 def _check_from_first_row(train: Table, holdout: Table, synthetic: Table) -> list[Doubt]:

@@ -1,6 +1,7 @@
 """How closely a synthetic table resembles the real one. Definitions follow SDMetrics and SynthEval."""
 
 import warnings
+from collections.abc import Iterable
 from itertools import combinations
 
 import numpy as np
@@ -21,11 +22,12 @@ def column_distances(real: Table, synthetic: Table) -> np.ndarray:
         if column.categorical:
             distances.append(total_variation(a.astype(int), b.astype(int)))
         else:
-            distances.append(_ks_statistic(a[~np.isnan(a)], b[~np.isnan(b)]))
+            distances.append(ks_statistic(a[~np.isnan(a)], b[~np.isnan(b)]))
     return np.array(distances)
 
 
-def _ks_statistic(a: np.ndarray, b: np.ndarray) -> float:
+def ks_statistic(a: np.ndarray, b: np.ndarray) -> float:
+    """Return the greatest gap between two samples' distribution functions."""
     if not (len(a) and len(b)):  # two empty columns agree, and one empty column is as far off as can be
         return float(len(a) + len(b) > 0)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about the unused p-value
@@ -44,17 +46,20 @@ def _correlations(table: Table) -> np.ndarray:
     return pd.DataFrame(table.values).corr().to_numpy()
 
 
-def pair_trend_similarity(real: Table, synthetic: Table) -> float | None:
+def pair_trend_similarity(
+    real: Table, synthetic: Table, pairs: Iterable[tuple[int, int]] | None = None
+) -> float | None:
     """Return how alike the tables are in pairs of columns, from 0 to 1, or None if no pair can be compared.
 
-    Two numeric columns are compared by their correlation, and any other pair by its contingency table.
+    Two numeric columns are compared by their correlation, and any other pair by its contingency table. `pairs` has
+    the positions of the columns to compare; by default, every pair is.
     """
     categorical = real.schema.categorical
     correlation_similarity = 1 - np.abs(_correlations(real) - _correlations(synthetic)) / 2
     real_bins = _binned(real)
     synthetic_bins = _binned(synthetic)
     scores = []
-    for i, j in combinations(range(len(categorical)), 2):
+    for i, j in pairs or combinations(range(len(categorical)), 2):
         if categorical[i] or categorical[j]:
             real_pairs = real_bins[i] * 2**32 + real_bins[j]  # one code for each pair of codes
             synthetic_pairs = synthetic_bins[i] * 2**32 + synthetic_bins[j]

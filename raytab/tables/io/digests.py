@@ -18,6 +18,7 @@ class FileDigest(Record):
     sha256: str
     partition: str = ""  # the `key=value` folders above a Parquet file, which are values of its rows too
     unread_sheets: tuple[str, ...] = ()  # of a workbook
+    table: str = ""  # the linked table that it holds, or a part of
 
 
 class InputTable(Record):

@@ -9,6 +9,7 @@ import re
 import sys
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
@@ -32,6 +33,14 @@ class PolarsFrame(Protocol):
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pa.Table | PolarsFrame
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+
+class NoRowsError(InputError):
+    """A table has these `columns`, but no rows."""
+
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = list(columns)
 
 
 def name_key(name: object) -> str:
@@ -80,6 +89,7 @@ def _to_pandas(source: Any, role: str) -> pd.DataFrame:
         raise InputError(
             f"{role} is of the type {type(source).__name__}. "
             "Give a path, a pandas or Polars DataFrame, or a pyarrow Table."
+            + (" A dict of linked tables needs `metadata`." if isinstance(source, dict) else "")
         )
     limits.check_size(source.num_rows, source.num_columns, role)
     with refusing_damage(role, "a table that pandas can hold"):
@@ -123,7 +133,7 @@ def _tidy(frame: pd.DataFrame, role: str) -> pd.DataFrame:
         frame = frame.reset_index(index_names)  # a named index is released with the rest
     limits.check_size(len(frame), len(frame.columns), role)
     if frame.empty:
-        raise InputError(f"{role} has no rows")
+        raise NoRowsError(f"{role} has no rows", [str(name).strip() for name in frame.columns])
     frame = _name_columns(frame, role).reset_index(drop=True)
     for name in frame.columns:
         if _may_hold_bytes(frame[name].dtype):

@@ -40,10 +40,18 @@ class Loaded:
     inputs: tuple[InputTable, ...]  # empty unless digests were asked for
 
 
-def load_tables(sources: Mapping[str, Source], options: TableOptions, digests: bool = False) -> Loaded:
+def load_tables(
+    sources: Mapping[str, Source], options: TableOptions, digests: bool = False, names: Mapping[str, str] | None = None
+) -> Loaded:
     """Read each table by role. Raise `InputError` if the options name a column that does not exist."""
+    if options.metadata is not None:
+        raise InputError("metadata describes linked tables, and this works on a single table. Leave it out.")
+    if options.root:
+        raise InputError("--root names one of several linked tables, so it needs --metadata")
     paths = {role: printable(source) for role, source in sources.items() if isinstance(source, str | os.PathLike)}
-    names = {role: f"{paths[role]} ({role})" if role in paths else f"the {role} table" for role in sources}
+    names = dict(
+        names or {role: f"{paths[role]} ({role})" if role in paths else f"the {role} table" for role in sources}
+    )
     frames: dict[str, pd.DataFrame] = {}
     declared: dict[str, Kind] = {}
     row_names = {}

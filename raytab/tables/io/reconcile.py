@@ -48,15 +48,17 @@ def read_tables(
     options: TableOptions | None = None,
     base: Schema | None = None,
     digests: bool = False,
+    names: Mapping[str, str] | None = None,
 ) -> Reconciled:
     """Read tables by role. The first sets the columns, and all are real but those named by `release_role`.
 
     The real tables are put in the form of the releases, and lose the columns that no release has. With the `base`
     schema of a saved model, the result has that model's columns and kinds instead. `InputError` lists every column
-    that has a problem. With `digests`, the result names each table's files and their SHA-256 digests.
+    that has a problem. With `digests`, the result names each table's files and their SHA-256 digests. `names`
+    says how messages name each table, in place of its path.
     """
     options = options or TableOptions()
-    loaded = load_tables(sources, options, digests)
+    loaded = load_tables(sources, options, digests, names)
     people = _people(loaded, options.group)
     empty = Reconciled({}, loaded.sources, people, {role: {} for role in sources}, {}, inputs=loaded.inputs)
     reader = _Reader(loaded, options, base, empty)

@@ -11,19 +11,25 @@ from raytab.metrics.verdict import AUC, judge
 from raytab.workflows.audit.sensitivity import PlantedLeak, measure_sensitivity
 from raytab.workflows.case import Case
 from raytab.workflows.leakage import Leakage
+from raytab.workflows.linked.sensitivity import measure_linked_sensitivity
 
 _GUARDS = ("subsets", "linkage")
+_LINKED_GUARDS = ("linked_subsets", "linked_linkage")
 
 
 def confirm_nothing_found(leakage: Leakage, lab: Lab) -> tuple[list[PlantedLeak], list[Doubt]]:
     """Return the smallest leaks that the audit would have detected, and any doubts about its having found none."""
     case = leakage.case
-    skipped = [name for name in _GUARDS if name not in case.selection.planned]
+    guards = (*_GUARDS, *_LINKED_GUARDS) if case.linked else _GUARDS
+    skipped = [name for name in guards if name not in case.selection.planned]
     if case.selection.not_run.get("identifiers") == NOT_ASKED_FOR:
         skipped.append("identifiers")
     if skipped and (doubts := _run_skipped(case, _attacks(case, skipped), lab)):
         return [], doubts
-    planted = measure_sensitivity(case, _attacks(case, _GUARDS), leakage.people.variants, lab)
+    if case.linked:
+        planted = measure_linked_sensitivity(case, leakage.people.variants, lab)
+    else:
+        planted = measure_sensitivity(case, _attacks(case, _GUARDS), leakage.people.variants, lab)
     return planted, [doubt for leak in planted for doubt in leak.doubts()]
 
 

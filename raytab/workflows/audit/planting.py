@@ -9,7 +9,7 @@ import pandas as pd
 from raytab.attacks.model_free.subsets.views import View
 from raytab.tables import Table
 
-LeakKind = Literal["near_copies", "one_column", "few_columns", "difference"]
+LeakKind = Literal["near_copies", "one_column", "few_columns", "difference", "across_tables"]
 _NOISE = 0.001  # of a near copy, as a share of each number's interquartile range
 _FEW = 3
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -32,13 +33,12 @@ from raytab.workflows.settings import MIN_ROWS, AuditJob
 
 _TOLERATED_OVERLAP = 0.1
 _TARGET = "release"
+T = TypeVar("T")  # a table's source, or a database's
 
 
-def audit_sources(
-    train: Source, holdout: Source, synthetic: Source | Sequence[Source], reference: Source | None
-) -> dict[str, Source]:
+def audit_sources(train: T, holdout: T, synthetic: T | Sequence[T], reference: T | None) -> dict[str, T]:
     """Return an audit's tables by role. `synthetic` is one release, or a list of releases of the same training rows."""
-    releases = synthetic if isinstance(synthetic, list | tuple) else [synthetic]
+    releases: Any = synthetic if isinstance(synthetic, list | tuple) else [synthetic]
     if not releases:
         raise InputError("synthetic: give at least one table")
     sources = {"train": train, "holdout": holdout}
@@ -53,7 +53,7 @@ def prepare_audit(
     saved, denoiser = open_model(model_source, job.generator)
     tables = read_tables(sources, job.data, saved.schema if saved else None, digests=True)
     doubts = _check_distinct(tables)
-    warnings = _form_warnings(tables) + group_warnings(tables, job.data, "train", "holdout")
+    warnings = form_warnings(tables) + group_warnings(tables, job.data, "train", "holdout")
     sampling = []
     real = {role: _shuffled(Rows.of(tables.tables[role], people), role, job) for role, people in tables.people.items()}
 
@@ -90,15 +90,20 @@ def prepare_audit(
     forms = tables.forms | dict.fromkeys(tables.absent, "absent")
     target = Target(_TARGET, train, holdout, candidates, synthetic, denoiser, unseen.table, unseen, knowledge)
     case = Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling, forms)
+    check_population(case, job)
+    return replace(case, files=tables.inputs, policy=policy, sources=sources)
+
+
+def check_population(case: Case, job: AuditJob) -> None:
+    """Raise `InputError` if the job's population is no larger than the people who were trained on."""
     if job.population and job.population <= case.training_people:
         raise InputError(
             f"population: {job.population:,} people must include the {case.training_people:,} who were trained on, "
             "and others. Give the number among whom an attacker would look for them."
         )
-    return replace(case, files=tables.inputs, policy=policy, sources=sources)
 
 
-def _form_warnings(tables: Reconciled) -> list[str]:
+def form_warnings(tables: Reconciled) -> list[str]:
     """Say how the release is narrower or coarser than the real tables."""
     warnings = []
     if tables.absent:

@@ -44,13 +44,15 @@ class PlantedLeak(Record):
     rows: int | None
     share: float | None  # of the training rows
     informed_auc: float  # of an attacker who knows the columns, on the largest such leak
+    table: str | None = None  # of linked tables, the one whose rows it was planted in
 
     @property
     def description(self) -> str:
         """The leak in words, without its size."""
         names = ", ".join(f"'{name}'" for name in self.columns)
         return {
-            "near_copies": "near copies",
+            "near_copies": f"near copies of '{self.table}'" if self.table else "near copies",
+            "across_tables": f"real columns of linked tables together ({names})",
             "one_column": f"one real column ({names})",
             "few_columns": f"three real columns together ({names})",
             "difference": f"a real difference of two columns ({names})",
@@ -68,7 +70,7 @@ class PlantedLeak(Record):
 
 
 @dataclass(frozen=True)
-class _Trial:
+class Trial:
     """An audit's evidence, with pretended labels."""
 
     evidence: Evidence
@@ -111,9 +113,12 @@ class _Trial:
         planted = leak.plant(self.evidence.synthetic, members.take(slice(size)))
         return Subset.of(Stack(self.evidence.candidates, self.evidence.reference, planted), *leak.views).scores()
 
+    def by_person(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return variants × people from the scores of rows, and those people's pretended labels."""
+        return pool_rows(scores, self.person), self.is_member
+
     def _detects(self, scores: np.ndarray) -> bool:
-        pooled = pool_rows(scores, self.person)
-        return detects_leak(pooled, self.is_member, 2 * self.variants, bonferroni_tail(self.variants))
+        return detects_leak(*self.by_person(scores), 2 * self.variants, bonferroni_tail(self.variants))
 
 
 def measure_sensitivity(case: Case, guards: Mapping[str, Attack], variants: int, lab: Lab) -> list[PlantedLeak]:
@@ -133,7 +138,7 @@ def measure_sensitivity(case: Case, guards: Mapping[str, Attack], variants: int,
         },
     )
     pretended = derive_rng(case.job.seed, "planted labels").permutation(candidates.is_member[candidates.first_rows])
-    trial = _Trial(evidence, candidates.person, pretended, variants, len(case.targets[0].members))
+    trial = Trial(evidence, candidates.person, pretended, variants, len(case.targets[0].members))
 
     # The job's own attacks must find near copies. If they cannot, the figures that they gave mean nothing.
     own = {name: attack for name, attack in case.selection.planned.items() if set(attack.needs) <= set(_FILES)}

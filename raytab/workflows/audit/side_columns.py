@@ -143,6 +143,12 @@ def row_orders(tables: Reconciled, role: str) -> list[Table]:
 
 def identifiers_of(tables: Reconciled, options: TableOptions, candidates: Candidates) -> Identifiers | None:
     """Return the text that the `identifiers` attack compares, or None if either side has none."""
+    text = text_of(tables, options, candidates)
+    return text if text.candidates and text.released else None
+
+
+def text_of(tables: Reconciled, options: TableOptions, candidates: Candidates) -> Identifiers:
+    """Return the IDs, text and rare labels of the candidates, and those of the releases."""
     ignored = set(map(name_key, options.ignore))
     released = []
     for role in tables.releases:
@@ -163,4 +169,4 @@ def identifiers_of(tables: Reconciled, options: TableOptions, candidates: Candid
             real = np.concatenate([tables.tables[role].values[:, j] for role in tables.people])
             if len(foreign := labels[~np.isin(labels.index, real)]):
                 released.append(foreign.rename(column.name))
-    return Identifiers(own, released) if own and released else None
+    return Identifiers(own, released)

@@ -17,6 +17,10 @@ from raytab.workflows.result import Result
 from raytab.workflows.settings import AuditJob
 
 _STAGE = "Remedies"
+_NOT_FOR_LINKED_TABLES = (
+    "Remedies are not searched for in linked tables. Drop or coarsen the columns that leak, or train the generator "
+    "again so that it follows its rows less closely. Then audit the new release."
+)
 _MOST_ATTEMPTS = 3
 _FEWEST_CHOOSING = 60  # members and non-members together; fewer show only the grossest leak
 
@@ -26,6 +30,8 @@ def find_remedies(case: Case, result: Result, lab: BaseLab) -> Advice | None:
     job = case.job
     if not (isinstance(job, AuditJob) and job.remedies and _shows_a_leak(result)):
         return None
+    if case.linked:
+        return Advice(remedies=(), chosen_on=0, confirmed_on=0, obstacle=_NOT_FOR_LINKED_TABLES)
     choosers = choosing_people(case)
     sizes = {"chosen_on": len(choosers), "confirmed_on": case.candidates.people - len(choosers)}
     if obstacle := _obstacle(case, result, len(choosers)):

@@ -1,0 +1,162 @@
+"""The checks on linked tables that need no attack. Most are those of a single table, made on each."""
+
+import itertools
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from raytab.attacks.linked.evidence import FEWEST_ROWS
+from raytab.metrics.checks.row_order import check_row_order, steady_columns
+from raytab.metrics.checks.units import recoded_columns
+from raytab.metrics.checks.whole_table import copies_whole_table
+from raytab.metrics.doubts import Doubt
+from raytab.risks.columns import select_columns
+from raytab.support.seeds import derive_rng
+from raytab.tables import Reconciled, Table
+from raytab.tables.io.files import name_key
+from raytab.tables.linked import NO_ROW, LinkedTables, ReconciledLinked
+from raytab.tables.linked.views import LinkedView, lookup_tables, references
+from raytab.workflows.audit.side_columns import check_side_columns, row_orders
+from raytab.workflows.settings import MIN_ROWS
+
+_DESCRIPTIONS = r"(?i).*(metadata|readme|licen[cs]e).*"  # files that go with a release, and hold no rows
+_TOLERATED_UNOWNED = 0.1
+
+
+def in_table(table: str, doubts: Iterable[Doubt]) -> list[Doubt]:
+    """Return the doubts with the name of the table that they are about."""
+    return [
+        doubt.model_copy(
+            update={"title": f"{doubt.title} (table '{table}')", "message": f"In the table '{table}': {doubt.message}"}
+        )
+        for doubt in doubts
+    ]
+
+
+def as_single_table(tables: ReconciledLinked, table: str, codes: dict[str, np.ndarray]) -> Reconciled:
+    """Return one table as the checks of a single table take it. `codes` has each real database's people.
+
+    A foreign key that names a row says no more than that row's own key, so only those of orphans are kept.
+    """
+    read = tables.by_table[table]
+    structure = tables.databases["train"].structure
+    identifiers = {}
+    people: dict[str, np.ndarray] = {}
+    for role, database in tables.databases.items():
+        columns = dict(read.identifiers.get(role, {}))
+        for link in structure.links_from(table):
+            for name in columns.keys() & spelt_like(link.foreign_key, columns):
+                columns[name] = columns[name].where(database.parents[link] == NO_ROW, "")
+        identifiers[role] = columns
+        if role in codes:
+            # A row that belongs to nobody counts as a person of its own.
+            people[role] = -1 - len(people) - len(codes) * np.arange(len(database.tables[table]))
+            if table not in structure.detached:
+                person, rows = references(database, table)
+                people[role][rows[person != NO_ROW]] = codes[role][person[person != NO_ROW]]
+    rows_by_role = {role: database.tables[table] for role, database in tables.databases.items()}
+    unread = {role: read.unread.get(role, {}) for role in tables.databases}
+    return replace(read, tables=rows_by_role, people=people, identifiers=identifiers, unread=unread)
+
+
+def spelt_like(names: Iterable[str], columns: Iterable[str]) -> set[str]:
+    """Return those of `columns` that are among `names`, in any letter case."""
+    keys = set(map(name_key, names))
+    return {column for column in columns if name_key(column) in keys}
+
+
+def check_release(
+    tables: ReconciledLinked, singles: dict[str, Reconciled], role: str, seed: int
+) -> tuple[list[Doubt], list[str]]:
+    """Return the doubts and the warnings about one synthetic database. `singles` has each `as_single_table`."""
+    train = tables.databases["train"]
+    structure = train.structure
+    lookups = lookup_tables(train)
+    doubts = [_unaudited_file(name) for name in tables.unread[role] if not re.fullmatch(_DESCRIPTIONS, name)]
+    warnings = list(tables.keys[role].warnings)
+    for table, single in singles.items():
+        if not len(single.tables[role]):
+            warnings.append(f"The table '{table}' has no rows in the release.")
+            continue
+        own, own_warnings = check_side_columns(single, tables.options[table], role)
+        warnings += [f"In the table '{table}': {warning}" for warning in own_warnings]
+        compared = single.tables["train"], single.tables["holdout"], single.tables[role]
+        if table in lookups:  # which a release may well hold unchanged
+            own = [doubt for doubt in own if doubt.code == "unaudited_column"]
+        elif table in structure.detached:
+            own += [_detached(table, structure.root)] if compared[0].schema.features else []
+        elif compared[0].schema.features:
+            own += recoded_columns(*compared) + copies_whole_table(*compared, _has_fixed_size(train, table))
+            own += _check_order(tables, single, table, role, seed)
+        doubts += in_table(table, own)
+    return doubts, warnings
+
+
+def _has_fixed_size(database: LinkedTables, table: str) -> bool:
+    """Say whether everyone has equally many rows, so that a release of as many people has as many rows."""
+    person = references(database, table)[0]
+    return not np.ptp(np.bincount(person[person != NO_ROW], minlength=len(database)))
+
+
+def _check_order(tables: ReconciledLinked, single: Reconciled, table: str, role: str, seed: int) -> list[Doubt]:
+    """Check the order of a table's rows, and that of its people, which rows of other lengths would put out of step."""
+    roles = ("train", "holdout", role)
+    if min(len(single.tables[name]) for name in roles) < MIN_ROWS:
+        return []
+    orders = list(itertools.product(*(row_orders(single, name) for name in roles)))
+    steady = steady_columns(single.tables["train"], single.people["train"], derive_rng(seed, "row order"))
+    orders = [tuple(select_columns(rows, steady) for rows in order) for order in orders if steady]
+    if table in tables.databases["train"].structure.owned[1:]:
+        profiles = tuple(_profiles_in_file_order(tables.databases[name], table) for name in roles)
+        orders += [profiles] if min(map(len, profiles)) >= MIN_ROWS else []
+    return next(filter(None, itertools.starmap(check_row_order, orders)), [])
+
+
+def _profiles_in_file_order(database: LinkedTables, table: str) -> Table:
+    """Return each person's profile, in the order in which they first appear in the table."""
+    profiles = LinkedView("profile", table).of_people(database)
+    person = database.person[table]
+    return profiles.rows.take(np.searchsorted(profiles.person, pd.unique(person[person != NO_ROW])))
+
+
+def check_coverage(train: LinkedTables, reference: LinkedTables) -> tuple[list[Doubt], list[str]]:
+    """Return doubts about the training rows that no attack can score, and what a pass must say of them."""
+    structure = train.structure
+    lookups = lookup_tables(train)
+    doubts, caveats = [], []
+    for table in (*structure.owned, *structure.shared):
+        rows = len(train.tables[table])
+        person, positions = references(train, table)
+        unowned = rows - len(np.unique(positions[person != NO_ROW]))
+        if table in lookups:
+            caveats.append(f"People share the rows of '{table}', which are not themselves covered.")
+        elif unowned:
+            message = f"{unowned:,} training rows of '{table}' belong to no person, and were not audited."
+            caveats.append(message)
+            if unowned > _TOLERATED_UNOWNED * rows:
+                title = f"many rows of '{table}' were not audited"
+                remedy = "Train the generator without them, as `raytab split` does, or choose another --root."
+                doubts.append(Doubt(code="unowned_rows", title=title, message=f"{message} {remedy}"))
+        if np.count_nonzero(references(reference, table)[0] != NO_ROW) < FEWEST_ROWS and table not in lookups:
+            message = (
+                f"The reference has under {FEWEST_ROWS} rows of '{table}', too few to attack it. Give more people."
+            )
+            doubts.append(Doubt(code="unaudited_table", title=f"the table '{table}' was not attacked", message=message))
+    caveats += [f"The table '{table}' is linked to no person, and was not attacked." for table in structure.detached]
+    return doubts, caveats
+
+
+def _unaudited_file(name: str) -> Doubt:
+    message = f"The release holds '{name}', which the metadata does not name. Add it there, or take it out."
+    return Doubt(code="unaudited_table", title=f"'{name}' was not audited", message=message)
+
+
+def _detached(table: str, root: str) -> Doubt:
+    message = (
+        f"Its rows neither hang from '{root}' nor supply columns to rows that do, so they were not attacked. Take it "
+        f"out of the release and the metadata, choose another --root, or pass --ignore '{table}.COLUMN' for each column."
+    )
+    return Doubt(code="unaudited_table", title="a table was not audited", message=message)
