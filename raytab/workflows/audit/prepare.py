@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -32,13 +33,16 @@ from raytab.workflows.settings import MIN_ROWS, AuditJob, Shadows
 
 _TOLERATED_OVERLAP = 0.1
 _TARGET = "release"
+_WITHOUT_SHADOWS = (
+    "No shadow model was trained from scratch, so this verdict does not cover the attacks that learn from such "
+    "models, such as tf_white_box. --shadows 4 adds them."
+)
+T = TypeVar("T")  # a table's source, or a database's
 
 
-def audit_sources(
-    train: Source, holdout: Source, synthetic: Source | Sequence[Source], reference: Source | None
-) -> dict[str, Source]:
+def audit_sources(train: T, holdout: T, synthetic: T | Sequence[T], reference: T | None) -> dict[str, T]:
     """Return an audit's tables by role. `synthetic` is one release, or a list of releases of the same training rows."""
-    releases = synthetic if isinstance(synthetic, list | tuple) else [synthetic]
+    releases: Any = synthetic if isinstance(synthetic, list | tuple) else [synthetic]
     if not releases:
         raise InputError("synthetic: give at least one table")
     sources = {"train": train, "holdout": holdout}
@@ -53,7 +57,7 @@ def prepare_audit(
     saved, denoiser = open_model(model_source, job.generator)
     tables = read_tables(sources, job.data, saved.schema if saved else None, digests=True)
     doubts = _check_distinct(tables)
-    warnings = _form_warnings(tables) + group_warnings(tables, job.data, "train", "holdout")
+    warnings = form_warnings(tables) + group_warnings(tables, job.data, "train", "holdout")
     sampling = []
     real = {role: _shuffled(Rows.of(tables.tables[role], people), role, job) for role, people in tables.people.items()}
 
@@ -90,18 +94,24 @@ def prepare_audit(
     [target] = with_warm_shadow(job, [target], reference)
     if "warm_shadow" in target.knowledge and not asks_for_shadows(job):  # a fine-tuned copy takes their place
         job = job.model_copy(update={"shadows": Shadows(count=0)})
+    caveats = [_WITHOUT_SHADOWS] if saved and not job.shadows.count else []
     recipe = job.generator or (saved.recipe if saved else None)
     shadows = _shadows(job, recipe, reference, len(train), len(synthetic), warnings) if recipe else []
     case = Case(job, [target], reference.table, shadows, tables.tables, shift, doubts, warnings, sampling, forms)
+    check_population(case, job)
+    return replace(case, files=tables.inputs, policy=policy, sources=sources, caveats=caveats)
+
+
+def check_population(case: Case, job: AuditJob) -> None:
+    """Raise `InputError` if the job's population is no larger than the people who were trained on."""
     if job.population and job.population <= case.training_people:
         raise InputError(
             f"population: {job.population:,} people must include the {case.training_people:,} who were trained on, "
             "and others. Give the number among whom an attacker would look for them."
         )
-    return replace(case, files=tables.inputs, policy=policy, sources=sources)
 
 
-def _form_warnings(tables: Reconciled) -> list[str]:
+def form_warnings(tables: Reconciled) -> list[str]:
     """Say how the release is narrower or coarser than the real tables."""
     warnings = []
     if tables.absent:
