@@ -4,11 +4,14 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from raytab.attacks import Attack
 from raytab.engine.lab import BaseLab, Progress, no_progress
 from raytab.engine.opening import open_lab, open_store
 from raytab.engine.resources import Resources
 from raytab.report import write_report, write_study_report
 from raytab.report.comparison import write_comparison
+from raytab.report.progress import showing_progress
+from raytab.risks import Risk
 from raytab.support.folders import Folder, Location, discard_result
 from raytab.support.settings import merge
 from raytab.tables.io.files import Source
@@ -20,6 +23,7 @@ from raytab.workflows.audit.saved_model import ModelSource
 from raytab.workflows.case import Case
 from raytab.workflows.compare import Comparison, Results, compare_results
 from raytab.workflows.linked.audit import prepare_any_audit
+from raytab.workflows.naming import with_names
 from raytab.workflows.policy import PolicySource, audit_job
 from raytab.workflows.remedies.search import find_remedies
 from raytab.workflows.result import Result
@@ -32,6 +36,9 @@ from raytab.workflows.study.design import Study
 from raytab.workflows.study.grid import Prepared, prepare_study, run_study
 from raytab.workflows.study.result import StudyResult
 
+# A name, a recipe or its file, or a class or an instance that has `fit` and `sample`.
+GeneratorSource = Location | Mapping[str, Any] | object
+
 
 def audit(
     train: Source | LinkedSource,
@@ -41,7 +48,9 @@ def audit(
     reference: Source | LinkedSource | None = None,
     metadata: MetadataSource | None = None,
     root: str | None = None,
-    generator: Location | Mapping[str, Any] | None = None,
+    generator: GeneratorSource | None = None,
+    attacks: Sequence[str | type[Attack] | Attack] | None = None,
+    risks: Sequence[str | type[Risk] | Risk] | None = None,
     model: ModelSource | None = None,
     policy: PolicySource | None = None,
     max_auc: float | None = None,
@@ -56,6 +65,7 @@ def audit(
     out: Location | None = None,
     store: Location | None = None,
     address: str | None = None,
+    progress: bool | None = None,
 ) -> Result:
     """Attack a release and judge it against a budget. Each table is a DataFrame or a path.
 
@@ -68,23 +78,29 @@ def audit(
     `population` is the number of people among whom an attacker would look for the members.
     `settings` takes the keys that `--set` does, such as `{"data.group": "patient"}`. `policy` is a file of such
     keys with a budget, which the other arguments may tighten and cannot loosen.
+    `generator`, `attacks` and `risks` take classes and instances as well as names, also ones defined in a notebook.
+    `progress` turns the display of progress on or off. By default it is shown in a terminal or a notebook.
     """
     if out is not None:
         discard_screening(out)
     budget = {"budget.max_auc": max_auc, "budget.max_tpr": max_tpr, "budget.max_risk": max_risk}
     named = {"generator": generator, "seed": seed, "secret": secret, "known": known, "link": link}
-    named["population"] = population
+    named |= {"population": population, "attacks": attacks, "risks": risks}
     given = _given(named) | _given(budget) | linked_settings(metadata, root)
-    job, applied = audit_job(merge(merge({}, given), settings or {}), policy)
+    job, applied = audit_job(_overrides(given, settings), policy)
     sources = audit_sources(train, holdout, synthetic, reference)
-    return execute(prepare_any_audit(job, sources, model, applied), out, store, address)
+    case = prepare_any_audit(job, sources, model, applied)
+    with showing_progress(progress) as shown:
+        return execute(case, out, store, address, shown)
 
 
 def screen(
     train: Source,
     synthetic: Source,
     *,
-    generator: Location | Mapping[str, Any] | None = None,
+    generator: GeneratorSource | None = None,
+    attacks: Sequence[str | type[Attack] | Attack] | None = None,
+    risks: Sequence[str | type[Risk] | Risk] | None = None,
     policy: PolicySource | None = None,
     max_auc: float | None = None,
     max_tpr: tuple[float, float] | str | None = None,
@@ -94,6 +110,7 @@ def screen(
     out: Location | None = None,
     store: Location | None = None,
     address: str | None = None,
+    progress: bool | None = None,
 ) -> Screening:
     """Check a release that has no holdout for copies, and audit `generator`, its recipe, on parts of `train`.
 
@@ -102,44 +119,60 @@ def screen(
     if out is not None:
         discard_screening(out)
     budget = {"budget.max_auc": max_auc, "budget.max_tpr": max_tpr, "budget.max_risk": max_risk}
-    given = _given({"generator": generator, "seed": seed} | budget)
-    job, _ = audit_job(merge(merge({}, given), settings or {}), policy)
-    return execute_screening(prepare_screening(job, train, synthetic), out, store, address)
+    given = _given({"generator": generator, "attacks": attacks, "risks": risks, "seed": seed} | budget)
+    job, _ = audit_job(_overrides(given, settings), policy)
+    prepared = prepare_screening(job, train, synthetic)
+    with showing_progress(progress) as shown:
+        return execute_screening(prepared, out, store, address, shown)
 
 
 def run(
     job: JobSource,
     data: Source | None = None,
     *,
+    generator: GeneratorSource | None = None,
+    attacks: Sequence[str | type[Attack] | Attack] | None = None,
+    risks: Sequence[str | type[Risk] | Risk] | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
     store: Location | None = None,
     address: str | None = None,
+    progress: bool | None = None,
 ) -> Result:
     """Train targets and shadows on a population, and attack the targets.
 
     `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`.
+    The other arguments are those of `audit`, and change the job's keys of the same names.
     """
     _discard_earlier(out)
-    parsed = RunJob.parse(read_job(job, settings or {}, seed))
-    return execute(prepare_run(parsed, read_population(parsed.data, data)), out, store, address)
+    given = _given({"generator": generator, "attacks": attacks, "risks": risks})
+    parsed = RunJob.parse(_job_content(job, given, settings, seed))
+    case = prepare_run(parsed, read_population(parsed.data, data))
+    with showing_progress(progress) as shown:
+        return execute(case, out, store, address, shown)
 
 
 def study(
     job: JobSource,
     data: Source | None = None,
     *,
+    generator: GeneratorSource | None = None,
+    attacks: Sequence[str | type[Attack] | Attack] | None = None,
+    risks: Sequence[str | type[Risk] | Risk] | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
     store: Location | None = None,
     address: str | None = None,
+    progress: bool | None = None,
 ) -> StudyResult:
     """Vary a run's settings as the job's `study` section says. Cells that the store holds are not run again."""
     _discard_earlier(out)
-    parsed = Study.parse(read_job(job, settings or {}, seed))
-    return execute_study(prepare_study(parsed, data), out, store, address)
+    given = _given({"generator": generator, "attacks": attacks, "risks": risks})
+    prepared = prepare_study(Study.parse(_job_content(job, given, settings, seed)), data)
+    with showing_progress(progress) as shown:
+        return execute_study(prepared, out, store, address, shown)
 
 
 def compare(results: Results, *, out: Location | None = None) -> Comparison:
@@ -252,3 +285,18 @@ def store_location(out: Location | None, store: Location | None) -> Location | N
 
 def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _overrides(arguments: Mapping[str, Any], settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Return an audit's keys from its named arguments and, over those, its `settings`."""
+    arguments, settings = with_names(arguments, settings or {})
+    return merge(merge({}, arguments), settings)
+
+
+def _job_content(
+    job: JobSource, arguments: Mapping[str, Any], settings: Mapping[str, Any] | None, seed: int | None
+) -> dict[str, Any]:
+    """Return a job's keys with its named arguments over them, and its `settings` over those."""
+    content = job if isinstance(job, Mapping) else read_job(job, {})
+    content, arguments, settings = with_names(content, arguments, settings or {})
+    return read_job(merge(merge({}, content), arguments), settings, seed)

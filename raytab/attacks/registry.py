@@ -74,6 +74,8 @@ class Selection:
 def make_attack(name: str, settings: Mapping[str, Any]) -> Attack:
     """Return the built-in attack or plug-in called `name`, with these settings."""
     found = find_class("attack", name, BUILT_IN)
+    if isinstance(found, Attack):
+        return found.changed(settings, f"attack_settings.{name}")
     if not (isinstance(found, type) and issubclass(found, Attack)):
         raise InputError(f"'{name}' is not a subclass of raytab.Attack")
     _, _, k = name.rpartition("_k")

@@ -126,7 +126,7 @@ def _attempt(family: dict[str, Attack], challenge: Challenge) -> dict[str, Outco
             outcomes[name] = _score(attack, replace(challenge, evidence=joined.only(attack.needs)), separate)
         except Exception as error:  # one attack's failure is reported, and must not lose the others
             _log.debug("the attack %s failed", name, exc_info=True)
-            outcomes[name] = describe(error)
+            outcomes[name] = describe(error, type(attack))
     return outcomes
 
 

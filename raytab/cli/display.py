@@ -1,15 +1,12 @@
 """What the terminal shows. Users' text is never read as markup or as terminal codes."""
 
-import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from rich import progress
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from raytab.engine.lab import Progress
     from raytab.metrics.leakage.success import Success
     from raytab.metrics.risks.figures import Figure
     from raytab.tables import Schema
@@ -36,31 +33,6 @@ def say(text: str, style: str | None = None, stderr: bool = False) -> None:
 def complain(message: str) -> None:
     """Print an error."""
     say(f"Error: {message}", "red", stderr=True)
-
-
-@contextlib.contextmanager
-def progress_bars() -> Iterator["Progress"]:
-    """Yield a reporter of progress, which draws bars on a terminal, and logs a line at each quarter elsewhere."""
-    console = _console(stderr=True)
-    columns = (
-        "{task.description:<13}",
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-    )
-    with progress.Progress(*columns, console=console, disable=not console.is_terminal) as bars:
-        tasks: dict[str, progress.TaskID] = {}
-        quarters: dict[str, int] = {}
-
-        def update(stage: str, done: float, total: int) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage)
-            bars.update(tasks[stage], completed=done, total=total)
-            if not console.is_terminal and quarters.get(stage, 0) < (quarter := int(4 * done / total)):
-                quarters[stage] = quarter
-                say(f"{stage}: {done / total:.0%}", stderr=True)
-
-        yield update
 
 
 def show_schema(schema: "Schema") -> None:

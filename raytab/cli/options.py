@@ -8,6 +8,8 @@ from typer import Argument, Option
 # Headings in `--help`.
 _TABLES = "Reading tables"
 _RUNNING = "Running"
+ATTACKER = "A stronger attacker"
+OTHER = "Other settings"
 _RISKS = "Singling out, linkability and inference"
 
 JobFile = Annotated[Path, Argument(metavar="JOB.yaml", help="The job file.")]
@@ -15,17 +17,27 @@ Out = Annotated[str, Option(metavar="DIR", help="The folder or URI for the resul
 OptionalOut = Annotated[
     str | None, Option(metavar="DIR", help="The folder or URI for the results. By default, one in raytab-out/.")
 ]
-Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting. Repeatable.")]
-Seed = Annotated[int | None, Option(min=0, help="The seed of every random choice. By default, 0.")]
-Shadows = Annotated[str | None, Option(metavar="N|auto", help="How many shadow models to train.")]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change one setting. Repeatable.", rich_help_panel=OTHER),
+]
+Seed = Annotated[
+    int | None, Option(min=0, help="The seed of every random choice. By default, 0.", rich_help_panel=OTHER)
+]
+Shadows = Annotated[
+    str | None, Option(metavar="N|auto", help="How many shadow models to train.", rich_help_panel=ATTACKER)
+]
 Policy = Annotated[
     Path | None, Option(metavar="FILE", help="A YAML file with the budget and table options. Flags cannot loosen it.")
 ]
-MaxRows = Annotated[int | None, Option(help="The most rows scored from each real table. By default, 20,000.")]
+MaxRows = Annotated[
+    int | None, Option(help="The most rows scored from each real table. By default, 20,000.", rich_help_panel=OTHER)
+]
 MaxAuc = Annotated[float | None, Option(help="Budget for the worst-case AUC.")]
 MaxTpr = Annotated[str | None, Option(metavar="TPR@FPR", help="Budget for the worst-case TPR, as in 0.05@0.01.")]
 Attacks = Annotated[
-    list[str] | None, Option("--attack", metavar="NAME", help="Run only these; `default` names the usual set.")
+    list[str] | None,
+    Option("--attack", metavar="NAME", help="Run only these; `default` names the usual set.", rich_help_panel=OTHER),
 ]
 MaxRisk = Annotated[
     float | None, Option(help="Budget for each of these risks: 0 is no leak, and 1 a copy.", rich_help_panel=_RISKS)

@@ -6,6 +6,7 @@ from raytab.api import execute, store_location
 from raytab.cli import display
 from raytab.cli.status import status_of
 from raytab.engine.store import Store
+from raytab.report.progress import showing_progress
 from raytab.workflows.case import Case
 from raytab.workflows.dry_run import estimate
 
@@ -16,7 +17,7 @@ def run_and_exit(case: Case, out: str, store: str | None, address: str | None, d
     if dry_run:
         display.show_estimate(estimate(case, store_for_estimate(out, store)))
         return
-    with display.progress_bars() as progress:
+    with showing_progress() as progress:
         result = execute(case, out, store, address, progress)
     display.show_result(result, out)
     raise typer.Exit(status_of(result))

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, SerializeAsAny
 
 from raytab.generators.base import Generator, Recipe
-from raytab.generators.external.python_class import Custom
+from raytab.generators.external.python_class import Custom, fits_and_samples
 from raytab.support.errors import InputError
 from raytab.support.plugins import find_class
 from raytab.support.settings import is_settings_file, read_yaml
@@ -32,14 +32,13 @@ SELF_CONTAINED = ("tabddpm", "tabdiff", "ctgan", "tvae", "smote", "copy", "indep
 def generator_class(name: str) -> type[Generator]:
     """Return the generator that a built-in name, an entry point or `module:Class` names.
 
-    A class that only has `fit` and `sample` methods is run through `Custom`.
+    A class or an instance that only has `fit` and `sample` methods is run through `Custom`.
     """
     found = find_class("generator", name, BUILT_IN)
-    if isinstance(found, type):
-        if issubclass(found, Generator):
-            return found
-        if all(callable(getattr(found, method, None)) for method in ("fit", "sample")):
-            return Custom
+    if isinstance(found, type) and issubclass(found, Generator):
+        return found
+    if fits_and_samples(found):
+        return Custom
     raise InputError(f"'{name}' is not a class with the methods fit(frame, seed) and sample(rows, seed)")
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from raytab.report.figures import COLOURS, image
+from raytab.report.figures import COLOURS, drawing, image
 from raytab.report.rendering import render
 from raytab.support.folders import Folder
 from raytab.workflows.compare import ComparedRelease, Comparison
@@ -54,7 +54,7 @@ def write_comparison(comparison: Comparison, folder: Folder) -> None:
         "qualities": QUALITIES,
         "risks": list(dict.fromkeys(name for release in releases for name in release.risks)),
     }
-    figures = [image(partial(_draw, releases, name), 4.6, 3.2) for name in measured[-_MOST_FIGURES:]]
+    figures = [image(drawing(partial(_draw, releases, name), 4.6, 3.2)) for name in measured[-_MOST_FIGURES:]]
     folder.write("compare.html", render("compare.html.jinja", **content, figures=figures))
     folder.write("compare.md", render("compare.md.jinja", **content))
     folder.write("compare.json", comparison.model_dump_json(indent=1).encode())

@@ -1,26 +1,30 @@
-"""The report's figures, as inline images."""
+"""The report's figures."""
 
 import base64
+import contextlib
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from raytab.metrics.leakage.roc import Roc
 from raytab.report.names import attack_title
 from raytab.report.text import clip, visible
+from raytab.report.tidy import roc_points
 from raytab.workflows.result import Result
 
 COLOURS = ("#c1272d", "#0b6ea8", "#d98200", "#2f8a57", "#7b4fa3", "#8c564b", "#1f2933")
 MUTED = "#b6bec6"
 _NAMED_CURVES = 5
+_CURVE_POINTS = 60
 _LABEL_WIDTH = 52
 _STYLE = {
     "text.parse_math": False,  # names are users' text
     "svg.fonttype": "none",  # the browser draws the text, and has fonts for more scripts
+    "pdf.fonttype": 42,  # TrueType, since many journals refuse Type 3
     "svg.hashsalt": "raytab",
     "font.size": 9,
     "axes.spines.top": False,
@@ -29,14 +33,41 @@ _STYLE = {
 }
 
 
-def image(draw: Callable[[Axes], None], width: float, height: float) -> str:
-    """Return a drawing as a data URI. As an image, an SVG can run no script."""
+class _StyledFigure(Figure):
+    """A figure that is saved in the report's style, and that a notebook shows without pyplot."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with _styled():  # ticks are made only when a figure is drawn
+            super().savefig(*arguments, **options)
+
+    def _repr_svg_(self) -> str:
+        return _svg(self).decode()
+
+
+@contextlib.contextmanager
+def _styled() -> Iterator[None]:
     with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure, content = Figure((width, height), layout="constrained"), io.BytesIO()
+        yield
+
+
+def drawing(draw: Callable[[Axes], None], width: float, height: float) -> Figure:
+    """Return a figure of this size in inches, on whose axes `draw` has been called."""
+    with _styled():
+        figure = _StyledFigure((width, height), layout="constrained")
         draw(figure.subplots())
-        figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+    return figure
+
+
+def image(figure: Figure) -> str:
+    """Return a figure as a data URI. As an image, an SVG can run no script."""
+    return "data:image/svg+xml;base64," + base64.b64encode(_svg(figure)).decode()
+
+
+def _svg(figure: Figure) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+    return content.getvalue()
 
 
 def _label(attack: str) -> str:
@@ -47,16 +78,16 @@ def _strongest_first(result: Result) -> list[str]:
     return sorted(result.attacks, key=lambda name: -result.attacks[name].auc)
 
 
-def roc_curves(result: Result) -> str:
+def roc_curves(result: Result) -> Figure:
     """Draw every attack's ROC curve on log axes, and name the strongest."""
-    rows = result.scores[result.scores["counted"]]
     floor = 1 / max(result.worst_case.non_members, 2)
 
     def draw(axes: Axes) -> None:
-        for rank, name in enumerate(_strongest_first(result)):
-            fpr, tpr = Roc.of(rows[name].to_numpy(), rows["member"].to_numpy()).curve()
+        curves = roc_points(result, _CURVE_POINTS).query("fpr > 0")
+        for rank, (name, points) in enumerate(curves.groupby("attack", sort=False)):
+            fpr, tpr = points["fpr"], points["tpr"]
             named = rank < _NAMED_CURVES
-            colour, label = (COLOURS[rank], _label(name)) if named else (MUTED, None)
+            colour, label = (COLOURS[rank], _label(str(name))) if named else (MUTED, None)
             axes.step(fpr, tpr, where="post", color=colour, label=label, lw=1.6 if named else 0.7, zorder=99 - rank)
         axes.plot([floor, 1], [floor, 1], "k--", lw=0.8, label="guessing")
         axes.set(xscale="log", yscale="log", xlim=(floor, 1), ylim=(floor, 1.05))
@@ -66,10 +97,10 @@ def roc_curves(result: Result) -> str:
             axis.set_minor_formatter("")
         axes.figure.legend(loc="outside lower center", fontsize=8)
 
-    return image(draw, 5, 4.8)
+    return drawing(draw, 5, 4.8)
 
 
-def attack_intervals(result: Result) -> str:
+def attack_intervals(result: Result) -> Figure:
     """Draw every attack's AUC with its bounds, beside chance and the budget."""
     names = _strongest_first(result)[::-1]
 
@@ -87,10 +118,10 @@ def attack_intervals(result: Result) -> str:
         axes.set(xlabel="AUC, with joint 95% bounds")
         axes.figure.legend(loc="outside upper right", ncols=3)
 
-    return image(draw, 5, max(4.8, 0.8 + 0.19 * len(names)))
+    return drawing(draw, 5, max(4.8, 0.8 + 0.19 * len(names)))
 
 
-def shadow_rounds(result: Result) -> str:
+def shadow_rounds(result: Result) -> Figure:
     """Draw the success on held-out shadows against the compute that it took, or failing that the number of shadows."""
     rounds = result.shadow_rounds
     if all(judged.flops for judged in rounds):
@@ -110,4 +141,4 @@ def shadow_rounds(result: Result) -> str:
         axes.minorticks_off()
         axes.figure.legend(loc="outside upper center", ncols=2)
 
-    return image(draw, 5, 3.2)
+    return drawing(draw, 5, 3.2)

@@ -19,6 +19,8 @@ BUILT_IN = {
 def make_risk(name: str, settings: Mapping[str, Any]) -> Risk:
     """Return the built-in risk or plug-in called `name`, with these settings."""
     found = find_class("risk", name, BUILT_IN)
+    if isinstance(found, Risk):
+        return found.changed(settings, f"risk_settings.{name}")
     if not (isinstance(found, type) and issubclass(found, Risk)):
         raise InputError(f"'{name}' is not a subclass of raytab.Risk")
     return found.parse(settings, f"risk_settings.{name}")

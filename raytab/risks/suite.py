@@ -55,7 +55,7 @@ def _run_on_target(risks: Mapping[str, Risk], evidence: Evidence) -> dict[str, O
             ]
         except Exception as error:  # one risk's failure is reported, and must not lose the others
             _log.debug("the risk %s failed", name, exc_info=True)
-            outcomes[name] = describe(error)
+            outcomes[name] = describe(error, type(risk))
     return outcomes
 
 

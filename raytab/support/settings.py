@@ -51,6 +51,10 @@ class Settings(BaseModel):
                 problems.append(f"{key}: {message}" if key else message)
             raise InputError("\n".join(problems)) from None
 
+    def changed(self, changes: Mapping[str, Any], where: str) -> Self:
+        """Return these settings with `changes`, which are validated as in `parse`."""
+        return self.parse(merge(dict(self), changes), where) if changes else self
+
 
 class Record(BaseModel):
     """An immutable part of a result."""

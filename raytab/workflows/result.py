@@ -34,6 +34,7 @@ from raytab.workflows.audit.sensitivity import PlantedLeak
 from raytab.workflows.linked.findings import Linked
 from raytab.workflows.policy import Policy
 from raytab.workflows.remedies.advice import Advice
+from raytab.workflows.viewable import Viewable
 
 FORMAT = 1
 
@@ -55,7 +56,7 @@ class ShadowRound(Record):
     flops: float | None = None  # of training and sampling them, if their generator can tell
 
 
-class Result(Record):
+class Result(Viewable):
     """What an audit or a run found. Results from before a field existed have its default."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True)

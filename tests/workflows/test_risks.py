@@ -13,6 +13,8 @@ from raytab.engine.lab import LocalLab
 from raytab.engine.store import Store
 from raytab.report.wording import headline
 from raytab.risks.registry import BUILT_IN
+from raytab.support.plugins import source_files
+from raytab.support.sources import files_digest
 from raytab.workflows.risks import assess_risks
 from raytab.workflows.run.population import read_population
 from raytab.workflows.run.prepare import prepare_run
@@ -172,7 +174,7 @@ def test_a_cells_key_has_the_risk_settings_only_where_they_are_set(monkeypatch):
     usual = key()
     assert not [word for word in ("risk", "secret", "'known'", "'link'") if word in digested[-1]]
     others = [key(secret="age"), key(budget={"max_risk": 0.1}), key(risks=[]), key(risks=f"{HERE}:Crashes")]
-    assert len({usual, *others}) == 5 and keys.files_digest(keys.source_files(Crashes)) in digested[-1]
+    assert len({usual, *others}) == 5 and files_digest(source_files(Crashes)) in digested[-1]
 
 
 def test_the_headline_and_the_status_own_up_to_a_risk():

@@ -34,20 +34,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # those tracebacks can show local variables, and so private rows
 )
 
-# `--help` lists them in this order.
-app.command(cls=ReplacesResult)(demo.demo)
-app.command()(split.split)
-app.command(cls=screen.ReplacesScreening)(audit.audit)
-app.command()(amend.amend)
-app.command()(verify.verify)
-app.command(cls=compare.ReplacesComparison)(compare.compare)
-app.command(cls=screen.ReplacesScreening)(screen.screen)
-app.command(cls=ReplacesResult)(run.run)
-app.command(cls=ReplacesResult)(study.study)
-app.command()(synthesize.synthesize)
-app.command()(midst.midst)
-app.command()(report.report)
-app.command()(doctor.doctor)
-app.command(cls=submit.ReplacesLocalResult)(submit.submit)
-app.add_typer(store.app, name="store")
-app.add_typer(job.app, name="job")
+# `--help` lists them in this order, under these headings.
+_START = "Start here"
+_RELEASES = "Preparing and signing off a release"
+_RESEARCH = "Studying generators"
+_CLUSTERS = "Clusters and stores"
+app.command(cls=ReplacesResult, rich_help_panel=_START)(demo.demo)
+app.command(cls=screen.ReplacesScreening, rich_help_panel=_START)(audit.audit)
+app.command(cls=ReplacesResult, rich_help_panel=_START)(run.run)
+app.command(rich_help_panel=_RELEASES)(split.split)
+app.command(rich_help_panel=_RELEASES)(synthesize.synthesize)
+app.command(rich_help_panel=_RELEASES)(amend.amend)
+app.command(rich_help_panel=_RELEASES)(verify.verify)
+app.command(cls=compare.ReplacesComparison, rich_help_panel=_RELEASES)(compare.compare)
+app.command(cls=screen.ReplacesScreening, rich_help_panel=_RELEASES)(screen.screen)
+app.command(cls=ReplacesResult, rich_help_panel=_RESEARCH)(study.study)
+app.command(rich_help_panel=_RESEARCH)(report.report)
+app.command(rich_help_panel=_RESEARCH)(midst.midst)
+app.command(rich_help_panel=_CLUSTERS)(doctor.doctor)
+app.command(cls=submit.ReplacesLocalResult, rich_help_panel=_CLUSTERS)(submit.submit)
+app.add_typer(job.app, name="job", rich_help_panel=_CLUSTERS)
+app.add_typer(store.app, name="store", rich_help_panel=_CLUSTERS)

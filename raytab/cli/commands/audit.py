@@ -19,10 +19,19 @@ def audit(
     out: o.Out,
     reference: Annotated[
         str | None,
-        Option(metavar="FILE", help="More real rows, for the attacker. By default, half of the holdout."),
+        Option(
+            metavar="FILE",
+            help="More real rows, for the attacker. By default, half of the holdout.",
+            rich_help_panel=o.ATTACKER,
+        ),
     ] = None,
-    generator: Annotated[str | None, Option(metavar="NAME|FILE", help="Adds the shadow-model attacks.")] = None,
-    model: Annotated[Path | None, Option(metavar="DIR", help="A saved model. Adds the white-box attacks.")] = None,
+    generator: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="Adds the shadow-model attacks.", rich_help_panel=o.ATTACKER)
+    ] = None,
+    model: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A saved model. Adds the white-box attacks.", rich_help_panel=o.ATTACKER),
+    ] = None,
     policy: o.Policy = None,
     max_auc: o.MaxAuc = None,
     max_tpr: o.MaxTpr = None,
@@ -32,14 +41,25 @@ def audit(
     known: o.Known = None,
     link: o.Link = None,
     population: Annotated[
-        int | None, Option(metavar="N", help="Among how many people an attacker would look for the members.")
+        int | None,
+        Option(
+            metavar="N", help="Among how many people an attacker would look for the members.", rich_help_panel=o.OTHER
+        ),
     ] = None,
     remedies: Annotated[
-        bool | None, Option("--remedies/--no-remedies", help="Whether to search for what to change. By default, yes.")
+        bool | None,
+        Option(
+            "--remedies/--no-remedies",
+            help="Whether to search for what to change. By default, yes.",
+            rich_help_panel=o.OTHER,
+        ),
     ] = None,
     max_rows: o.MaxRows = None,
     target_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="What utility models predict. By default, the last column.")
+        str | None,
+        Option(
+            metavar="COLUMN", help="What utility models predict. By default, the last column.", rich_help_panel=o.OTHER
+        ),
     ] = None,
     shadows: o.Shadows = None,
     seed: o.Seed = None,

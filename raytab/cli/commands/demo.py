@@ -44,6 +44,7 @@ def _make_release(story: "Demo", store: "Location | None") -> "pd.DataFrame":
     from raytab.cli import display
     from raytab.engine.lab import LocalLab
     from raytab.engine.opening import open_store
+    from raytab.report.progress import showing_progress
     from raytab.workflows.demo import LEAKING_COLUMN
     from raytab.workflows.synthesis import fit_and_sample
 
@@ -52,7 +53,7 @@ def _make_release(story: "Demo", store: "Location | None") -> "pd.DataFrame":
         "not modelled, but drawn at random from the real ones.",
         "bold cyan",
     )
-    with open_store(store) as opened, display.progress_bars() as progress:
+    with open_store(store) as opened, showing_progress() as progress:
         synthetic, _ = fit_and_sample(story.sample, LocalLab(opened, progress=progress))
     return story.with_leak(synthetic)
 
@@ -61,10 +62,11 @@ def _first_audit(story: "Demo", release: "pd.DataFrame", out: str) -> "Remedy":
     """Audit the release from files, and return the confirmed remedy that only drops columns."""
     from raytab.api import execute
     from raytab.cli import display
+    from raytab.report.progress import showing_progress
     from raytab.workflows.demo import MAX_AUC
 
     display.say(f"\n2. Audit that release, against a budget of --max-auc {MAX_AUC}.", "bold cyan")
-    with display.progress_bars() as progress:
+    with showing_progress() as progress:
         result = execute(story.audit(release, shadows=False), out, None, None, progress)
     display.show_result(result, out)
     passed = [remedy for remedy in (result.advice.remedies if result.advice else ()) if remedy.verdict == "pass"]

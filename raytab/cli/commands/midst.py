@@ -24,6 +24,7 @@ def midst(
     """Attack a phase of the MIDST challenge, with its train releases as shadows."""
     from raytab.cli import display
     from raytab.engine.opening import open_lab, open_store
+    from raytab.report.progress import showing_progress
     from raytab.support.settings import merge
     from raytab.workflows.midst import predict, read_phase, score_phase, write_predictions
     from raytab.workflows.settings import MidstJob
@@ -33,7 +34,7 @@ def midst(
     releases = read_phase(folder, phase, job.seed)
     private_folder(out)
     with (
-        display.progress_bars() as progress,
+        showing_progress() as progress,
         open_store(store) as opened,
         open_lab(opened, job.resources, progress, address, trains=False) as lab,
     ):

@@ -59,6 +59,7 @@ def screen(
     from raytab.api import execute_screening
     from raytab.cli import display
     from raytab.cli.running import store_for_estimate
+    from raytab.report.progress import showing_progress
     from raytab.workflows.dry_run import estimate
     from raytab.workflows.policy import audit_job
     from raytab.workflows.screening import prepare_screening
@@ -69,7 +70,7 @@ def screen(
     if dry_run:
         display.show_estimate(estimate(prepared.case, store_for_estimate(out, store)))
         return
-    with display.progress_bars() as progress:
+    with showing_progress() as progress:
         screening = execute_screening(prepared, out, store, address, progress)
     _show(screening, out)
     raise typer.Exit(Status.OVER_BUDGET if screening.verdict == "fail" else Status.INCONCLUSIVE)

@@ -27,6 +27,7 @@ def study(
     from raytab.api import execute_study
     from raytab.cli import display
     from raytab.cli.running import store_for_estimate
+    from raytab.report.progress import showing_progress
     from raytab.workflows.settings import read_job
     from raytab.workflows.study.design import Study
     from raytab.workflows.study.grid import prepare_study
@@ -42,7 +43,7 @@ def study(
         display.say(f"One of {search.trials} trials:" if search else f"{len(prepared.cells):,} cells:")
         display.show_estimate(prepared.estimate(store_for_estimate(out, store)))
         return
-    with display.progress_bars() as progress:
+    with showing_progress() as progress:
         result = execute_study(prepared, out, store, address, progress)
     display.show_study(result, out)
     raise typer.Exit(status_of_study(result))

@@ -40,6 +40,7 @@ def synthesize(
     from raytab.engine.lab import LocalLab
     from raytab.engine.opening import open_store
     from raytab.generators.specs import with_inputs
+    from raytab.report.progress import showing_progress
     from raytab.support.settings import merge
     from raytab.tables import read_tables
     from raytab.tables.io.writing import table_writer
@@ -62,7 +63,7 @@ def synthesize(
         private_folder(out.parent)
         if save_model:
             private_folder(save_model)
-        with display.progress_bars() as progress:
+        with showing_progress() as progress:
             lab = LocalLab(opened, progress=progress)
             frame, model = fit_and_sample(sample, lab)
         write_table(frame)

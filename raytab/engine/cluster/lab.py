@@ -26,6 +26,7 @@ from raytab.engine.store import Store
 from raytab.generators.specs import Spec
 from raytab.support.devices import GpuUse
 from raytab.support.errors import InputError, RunError, describe
+from raytab.support.given import with_given
 
 # How long an idle trainer waits for more work. One that reserves CPUs or a GPU keeps them from other tasks.
 _IDLE_SECONDS = 0.2
@@ -110,7 +111,7 @@ class ClusterLab(BaseLab):
         tasks = []
         for spec in specs:
             input_keys = [needed.key for needed in spec.inputs if needed.key in reservations]
-            work = ray.put(partial(build_on_trainer, spec, self.store, self.resources, self._marker))
+            work = ray.put(with_given(partial(build_on_trainer, spec, self.store, self.resources, self._marker)))
             tasks.append(BuildTask(spec.key, input_keys, work, spec.workload if reservations[spec.key].gpus else None))
         ray.get(self.coordinator.submit.remote(tasks))
         del tasks, work  # so that each model's training rows are freed when it is built
@@ -160,7 +161,7 @@ class ClusterLab(BaseLab):
 
     def _call_all(self, calls: Sequence[Callable[[], T]], reservation: Reservation) -> list[T]:
         task = (call_on_gpu if reservation.gpus else call_on_cpu).options(**reservation.options())
-        results = [task.remote(call, self.coordinator) for call in calls]
+        results = [task.remote(with_given(call), self.coordinator) for call in calls]
         self._wait(results, reservation)
         return ray.get(results)
 

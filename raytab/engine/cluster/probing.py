@@ -23,6 +23,7 @@ from raytab.engine.store import Store
 from raytab.generators import Denoising
 from raytab.generators.specs import ModelSpec
 from raytab.support.errors import RunError
+from raytab.support.given import with_given
 
 _FEWEST_BLOCKS_ON_GPU = 100  # in one task, whose new process takes longer to start than a GPU takes for so many
 _fetch_seconds: ContextVar[float | None] = ContextVar("fetch_seconds", default=None)
@@ -89,13 +90,15 @@ def stream_features(
     if reservation.gpus:
         blocks_per_task = max(math.ceil(len(origins) / max(reservation.slots(), 1)), _FEWEST_BLOCKS_ON_GPU)
 
+    load = with_given(_cached_denoiser)
+
     def make_features(batch: dict[str, np.ndarray]) -> Iterator[pa.Table]:
         first = int(batch["first"][0])
         with relaying_warnings(coordinator):
             check_reserved_gpu(resources)
             for number, (index, start) in enumerate(origins[first : first + blocks_per_task], first):
                 model, rows = ray.get(sources[index])
-                denoiser = _cached_denoiser(store, model) if isinstance(model, str) else model
+                denoiser = load(store, model) if isinstance(model, str) else model
                 yield _as_one_row(number, probe(denoiser, rows.take(slice(start, start + BLOCK_ROWS))))
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # failures reach the caller as exceptions

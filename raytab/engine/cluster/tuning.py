@@ -18,6 +18,7 @@ from ray.tune.search.optuna import OptunaSearch
 
 from raytab.engine.cluster.nodes import this_node
 from raytab.engine.lab import Trial, TrialResult, attempt_trial
+from raytab.support.given import with_given
 
 _FAILED_OBJECTIVE = -2  # below that of any trial that ended
 
@@ -79,7 +80,7 @@ class _CountEndedTrials(tune.Callback):
 def _tune(
     trial: Trial, space: dict[str, Any] | None, config: tune.TuneConfig, report: Callable[[int], None]
 ) -> list[tuple[dict[str, Any], TrialResult]]:
-    shared = ray.put(trial)  # it holds the tables, so it is sent only once
+    shared = ray.put(with_given(trial))  # it holds the tables, so it is sent only once
 
     def trainable(chosen: dict[str, Any]) -> dict[str, Any]:
         result = attempt_trial(lambda point: ray.get(shared)(point), chosen)

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import inspect
-import traceback
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -16,28 +15,46 @@ from raytab.generators.base import NO_JOURNAL, Journal
 from raytab.generators.external.fingerprints import ExternalRecipe
 from raytab.generators.external.frames import read_output, to_input_frame
 from raytab.generators.rows import KeepsRows
-from raytab.support.errors import InputError, RunError
-from raytab.support.plugins import find_class, source_file, source_files
+from raytab.support.errors import InputError, RunError, locate
+from raytab.support.given import is_versioned
+from raytab.support.plugins import find_class, import_path, source_files
 from raytab.tables import Schema, Table
 
 
+def fits_and_samples(candidate: object) -> bool:
+    """Return whether a class or an instance has the two methods of a generator."""
+    return all(callable(getattr(candidate, method, None)) for method in ("fit", "sample"))
+
+
 class CustomRecipe(ExternalRecipe):
-    """The recipe of a user's class, whose `name` is an import path or an entry point."""
+    """The recipe of a user's class, whose `name` is an import path, an entry point or that of a given object."""
 
     settings: dict[str, JsonValue] = Field(default_factory=dict)  # keyword arguments of the class
 
-    def user_class(self) -> Any:
-        """Import and return the class."""
-        return find_class("generator", self.name, {})
+    def user_class(self) -> type:
+        """Return the class, or that of the instance which was given."""
+        found = find_class("generator", self.name, {})
+        return found if isinstance(found, type) else type(found)
+
+    def new_instance(self) -> Any:
+        """Return an instance to fit. One that was given is copied, so that no fit sees another's rows."""
+        found = find_class("generator", self.name, {})
+        return found(**copy.deepcopy(self.settings)) if isinstance(found, type) else copy.deepcopy(found)
 
     def files(self) -> list[Path]:
-        """Return the source files of the class, its bases and its package."""
-        return source_files(self.user_class())
+        """Return the source files of the class, its bases and its package, unless its name has a digest of its code."""
+        cls = self.user_class()
+        return [] if is_versioned(self.name) and not import_path(cls) else source_files(cls)
 
     def check(self, schema: Schema) -> None:
         """Raise `InputError` if the class's constructor does not accept `settings`."""
+        found = find_class("generator", self.name, {})
+        if not isinstance(found, type):
+            if self.settings:
+                raise InputError(f"generator.settings are for a class, and {self.name} is an instance. Pass its class.")
+            return
         try:
-            inspect.signature(self.user_class()).bind(**self.settings)
+            inspect.signature(found).bind(**self.settings)
         except TypeError as error:
             raise InputError(f"generator.settings do not suit {self.name}: {error}") from None
 
@@ -52,7 +69,7 @@ class Custom(KeepsRows):
     @cached_property
     def _fitted(self) -> Any:
         with self._errors_without_cell_values():
-            model = self.recipe.user_class()(**copy.deepcopy(self.recipe.settings))
+            model = self.recipe.new_instance()
             model.fit(to_input_frame(self.table), self.fit_seed)
         return model
 
@@ -70,11 +87,8 @@ class Custom(KeepsRows):
         try:
             yield
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            user_file = str(source_file(self.recipe.user_class()))
-            last = next((frame for frame in reversed(frames) if frame.filename == user_file), None)
-            where = f" at {last.filename}, line {last.lineno}" if last else ""
+            located = locate(error, self.recipe.user_class())
             raise RunError(
-                f"{self.recipe.name} raised {type(error).__name__}{where}. The message may hold cell values, so "
+                f"{self.recipe.name} raised {located}. The message may hold cell values, so "
                 "it is not shown; call fit(frame, seed) and sample(rows, seed) yourself to see it."
             ) from None

@@ -97,9 +97,9 @@ class Roc:
         fpr_high = _binomial_high(alarms, len(self.non_members), tail / 2)
         return float(np.log(max(tpr_low / fpr_high, 1)))
 
-    def curve(self, points: int = 60) -> tuple[np.ndarray, np.ndarray]:
-        """Return FPRs and TPRs, spaced for a log axis."""
-        alarms = np.unique(np.geomspace(1, len(self.non_members), points).round().astype(int))
+    def curve(self, points: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return FPRs and TPRs: the point with no false alarm, and up to `points` more that suit a log axis."""
+        alarms = np.unique([0, *np.geomspace(1, len(self.non_members), points).round().astype(int)])
         return alarms / len(self.non_members), np.array([self.hits(k) for k in alarms]) / len(self.members)
 
 

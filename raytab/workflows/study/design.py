@@ -162,6 +162,15 @@ class Study:
                 raise InputError(f"study.folder: {folder} has no file for the dataset '{name}'")
         return datasets
 
+    def base_label(self, factor: str) -> str:
+        """Return the job's own value of the key `factor` as a label, or `BASE_LEVEL` if the factor is no key."""
+        value = RunJob.parse(self.base).model_dump(mode="json")
+        for part in factor.split("."):
+            if not isinstance(value, dict) or part not in value:
+                return BASE_LEVEL
+            value = value[part]
+        return level_label(value)
+
     def cell(self, dataset: str, seed: int, levels: dict[str, str], changes: list[Changes]) -> Cell:
         """Return the cell whose job is the base with `changes` applied in order. `levels` labels it."""
         content = reduce(merge, [{"data": self.datasets[dataset], "seed": seed}, *changes], self.base)

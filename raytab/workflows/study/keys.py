@@ -9,8 +9,8 @@ import pandas as pd
 from raytab.attacks.registry import BUILT_IN
 from raytab.risks.registry import BUILT_IN as BUILT_IN_RISKS
 from raytab.support.errors import InputError
-from raytab.support.plugins import source_files
-from raytab.support.sources import files_digest, package_digest
+from raytab.support.plugins import code_digest
+from raytab.support.sources import package_digest
 from raytab.tables import Reconciled
 from raytab.workflows.run.prepare import prepare_run
 from raytab.workflows.settings import RunJob
@@ -40,12 +40,10 @@ def _planned_work(job: RunJob, population: Reconciled) -> dict[str, Any] | None:
     except InputError:  # the cell reports this when it runs, and a failed cell is never stored
         return None
     attacks = {
-        name: [attack.model_dump(mode="json"), None if name in BUILT_IN else files_digest(source_files(type(attack)))]
+        name: [attack.model_dump(mode="json"), None if name in BUILT_IN else code_digest(name, type(attack))]
         for name, attack in case.selection.planned.items()
     }
-    own_risks = {
-        name: files_digest(source_files(type(risk))) for name, risk in case.risks.items() if name not in BUILT_IN_RISKS
-    }
+    own_risks = {name: code_digest(name, type(risk)) for name, risk in case.risks.items() if name not in BUILT_IN_RISKS}
     return {"models": models, "attacks": attacks} | ({"risks": own_risks} if own_risks else {})
 
 

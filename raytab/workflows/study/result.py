@@ -13,6 +13,7 @@ from raytab.workflows.result import FORMAT, read_table, reading_result
 from raytab.workflows.study.design import BASE_LEVEL, Cell, Study
 from raytab.workflows.study.effects import effects
 from raytab.workflows.study.table import tidy_table
+from raytab.workflows.viewable import Viewable
 
 # What running a cell gives, as JSON. It has the run's "result" and the keys of its "models", or else an "error".
 # "reused" is true if it came from the store.
@@ -27,7 +28,7 @@ class Choice(Record):
     verdicts: tuple[str, ...]  # on fresh seeds
 
 
-class StudyResult(Record):
+class StudyResult(Viewable):
     """The result of a study.
 
     `table` has a row for each cell and attack, and for each cell's worst cases. `effects` has the main effects and
@@ -38,6 +39,7 @@ class StudyResult(Record):
 
     format: int = FORMAT
     factors: dict[str, tuple[str, ...]]  # the levels of each; the first is the baseline
+    baselines: dict[str, str] = Field(default_factory=dict)  # the setting that each level called "base" stands for
     cells: int
     cells_reused: int
     models: int
@@ -47,6 +49,11 @@ class StudyResult(Record):
     version: str
     table: pd.DataFrame = Field(exclude=True, repr=False)
     effects: pd.DataFrame = Field(exclude=True, repr=False)
+
+    @property
+    def settings(self) -> list[str]:
+        """The columns of `table` that the study varied: its factors, or the keys that it searched."""
+        return list(self.factors) or list((self.job["study"]["search"] or {}).get("space", ()))
 
     def save(self, location: Location) -> None:
         """Write the result to a folder or a URI. `result.json` goes last, so its presence means that all is there."""
@@ -76,6 +83,7 @@ def summarize_study(
     errors = table.dropna(subset="error")
     return StudyResult(
         factors=factors,
+        baselines={factor: study.base_label(factor) for factor in factors if factors[factor][0] == BASE_LEVEL},
         cells=len(cells),
         cells_reused=sum(result.get("reused", False) for result in results),
         models=len({key for result in results for key in result.get("models", ())}),

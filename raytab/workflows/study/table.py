@@ -28,16 +28,16 @@ def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.
         result, worst = outcome["result"], outcome["result"]["worst_case"]
         failed = result["failed"] | result["failed_risks"]
         error = "; ".join(f"{name} failed: {why}" for name, why in failed.items()) or None
-        rows.append(where | {"attack": WORST, "error": error} | _success([worst]) | _of_the_cell(result))
+        rows.append(where | {"attack": WORST, "error": error} | success_columns([worst]) | _of_the_cell(result))
         for access, name in WORST_BY_ACCESS.items():
             if attacks := [attack for attack in result["attacks"].values() if attack["threat_model"] == access]:
-                rows.append(where | {"attack": name, "threat_model": access} | _success(attacks))
+                rows.append(where | {"attack": name, "threat_model": access} | success_columns(attacks))
         for name, attack in result["attacks"].items():
-            rows.append(where | {"attack": name, "threat_model": attack["threat_model"]} | _success([attack]))
+            rows.append(where | {"attack": name, "threat_model": attack["threat_model"]} | success_columns([attack]))
     return pd.DataFrame(rows)
 
 
-def _success(attacks: list[dict[str, Any]]) -> dict[str, float]:
+def success_columns(attacks: list[dict[str, Any]]) -> dict[str, float]:
     """Return the greatest of each figure, and of each of its bounds."""
     each = []
     for attack in attacks:

@@ -16,6 +16,7 @@ from raytab.engine.jobs.staging import staged
 from raytab.support.errors import InputError
 from raytab.support.files import default_out, private_folder
 from raytab.support.folders import Folder, Location, discard_result, is_uri
+from raytab.workflows.naming import with_names
 from raytab.workflows.settings import JobSource, read_job
 from raytab.workflows.submit.handle import OUT_KEY, Submission
 from raytab.workflows.submit.head import ask_head
@@ -46,6 +47,11 @@ def submit(
     if not is_uri(out):  # this machine need have no access to a bucket, which the job clears when it starts
         discard_result(Folder.at(out))
     content = portable_job(read_job(job, settings or {}, seed))
+    if with_names(content) != [content]:
+        raise InputError(
+            "a submitted job cannot hold a class or an instance. Install it on the cluster and name it as "
+            "module:Class, or call raytab.run(..., address=...) from a machine of the cluster."
+        )
     tables = check_job(content)
     try:
         text = yaml.safe_dump(content, sort_keys=False)  # a factor's first level is its baseline
