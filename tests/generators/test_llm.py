@@ -301,14 +301,13 @@ def test_a_preset_needs_the_opt_in_and_its_key(preset, variable, monkeypatch):
     assert LLMRecipe(preset=preset, model="newer").model == "newer"
 
 
-@pytest.mark.parametrize(("preset", "why"), [("groq", "names no model"), ("llama-3.3-70b", "retired")])
-def test_groqs_presets_ask_for_a_model(preset, why):
-    with pytest.raises(InputError, match=rf"{why}.*generator\.model"):
-        parse_recipe({"name": "llm", "preset": preset})
+def test_groqs_preset_asks_for_a_model():
+    with pytest.raises(InputError, match=r"names no model.*generator\.model"):
+        parse_recipe({"name": "llm", "preset": "groq"})
 
 
-def test_the_retired_preset_keeps_its_key_when_its_model_is_named():
-    recipe = parse_recipe({"name": "llm", "preset": "llama-3.3-70b", "model": "llama-3.3-70b-versatile"})
+def test_the_retired_preset_keeps_its_key():
+    recipe = parse_recipe({"name": "llm", "preset": "llama-3.3-70b"})
     assert ModelSpec("model", recipe, TABLE, 0).key == "7cd4e49b6958073f8dd57913f5bc45fb"
 
 

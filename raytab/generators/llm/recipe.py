@@ -24,15 +24,8 @@ PRESETS = {
         "reply_format": "json_schema",
     },
     "groq": _GROQ,
-    "llama-3.3-70b": _GROQ,  # the earlier name, which stored models have in their keys
-}
-_WITHOUT_MODEL = {
-    "groq": "the preset groq names no model. Set generator.model to one that Groq serves",
-    "llama-3.3-70b": (
-        "Groq has retired this preset's model. Use the preset groq, and set generator.model to one that it serves. "
-        "To reuse stored samples, or if your contract still has the old model, keep this preset and set "
-        "generator.model to llama-3.3-70b-versatile"
-    ),
+    # Groq has retired this model. The preset stays for released job files, whose samples a store may hold.
+    "llama-3.3-70b": _GROQ | {"model": "llama-3.3-70b-versatile"},
 }
 
 
@@ -63,8 +56,8 @@ class LLMRecipe(Recipe):
         if not isinstance(given, Mapping):
             return given
         preset = str(given.get("preset"))
-        if preset in _WITHOUT_MODEL and "model" not in given:
-            raise ValueError(_WITHOUT_MODEL[preset])
+        if preset == "groq" and "model" not in given:
+            raise ValueError("the preset groq names no model. Set generator.model to one that Groq serves")
         return {**PRESETS.get(preset, {}), **given}
 
     @field_validator("url")
