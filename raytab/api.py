@@ -103,6 +103,8 @@ def run(
     job: JobSource,
     data: Source | None = None,
     *,
+    claimed_epsilon: float | None = None,
+    delta: float | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
@@ -112,9 +114,10 @@ def run(
     """Train targets and shadows on a population, and attack the targets.
 
     `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`.
+    `claimed_epsilon` and `delta` are a claim of differential privacy, which canaries then try to refute.
     """
     _discard_earlier(out)
-    parsed = RunJob.parse(read_job(job, settings or {}, seed))
+    parsed = RunJob.parse(read_job(job, _with_claim(settings, claimed_epsilon, delta), seed))
     return execute(prepare_run(parsed, read_population(parsed.data, data)), out, store, address)
 
 
@@ -122,6 +125,8 @@ def study(
     job: JobSource,
     data: Source | None = None,
     *,
+    claimed_epsilon: float | None = None,
+    delta: float | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
@@ -130,7 +135,7 @@ def study(
 ) -> StudyResult:
     """Vary a run's settings as the job's `study` section says. Cells that the store holds are not run again."""
     _discard_earlier(out)
-    parsed = Study.parse(read_job(job, settings or {}, seed))
+    parsed = Study.parse(read_job(job, _with_claim(settings, claimed_epsilon, delta), seed))
     return execute_study(prepare_study(parsed, data), out, store, address)
 
 
@@ -238,6 +243,10 @@ def _discard_earlier(out: Location | None) -> None:
 def store_location(out: Location | None, store: Location | None) -> Location | None:
     """Return where models are kept: `store`, or else a folder in `out`. None means a temporary folder."""
     return (Folder.at(out) / "store").location if store is None and out is not None else store
+
+
+def _with_claim(settings: Mapping[str, Any] | None, epsilon: float | None, delta: float | None) -> dict[str, Any]:
+    return {**(settings or {}), **_given({"canaries.claimed_epsilon": epsilon, "canaries.delta": delta})}
 
 
 def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from raytab.attacks.lab import Lab
-from raytab.generators import Denoising, Recipe
+from raytab.generators import Denoising, Recipe, generator_class
+from raytab.generators.base import Autoencoding
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.support.errors import RunError
 from raytab.tables import Schema, Table
 
-Need = Literal["synthetic", "reference", "shadows", "weights", "known_members", "identifiers", "encoding"]
+Need = Literal[
+    "synthetic", "reference", "shadows", "weights", "known_members", "identifiers", "encoding", "autoencoder"
+]
 UNKNOWN = -1  # in `known_members`, a candidate whose membership the attacker does not know
 T = TypeVar("T")
 
@@ -27,6 +30,12 @@ class Release:
     candidates: Table
     synthetic: Table | SampleSpec | None
     model: ModelSpec | Denoising | None
+
+    @property
+    def has_autoencoder(self) -> bool:
+        """Whether the model is a latent diffusion model, whose autoencoder can be attacked too."""
+        model_class = generator_class(self.model.recipe.name) if isinstance(self.model, ModelSpec) else type(self.model)
+        return issubclass(model_class, Autoencoding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +122,7 @@ class Evidence:
         present: dict[Need, bool] = {
             "synthetic": self.target.synthetic is not None,
             "weights": self.target.model is not None,
+            "autoencoder": self.target.has_autoencoder,
             "reference": "reference" in self.given,
             "shadows": "shadows" in self.given,
             "known_members": "known_members" in self.given,

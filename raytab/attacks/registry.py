@@ -26,6 +26,7 @@ _CLASSES = {
     "subsets": "model_free.subsets.attack:Subsets",
     "subsets_known_members": "model_free.subsets.attack:KnownMembers",
     "linkage": "model_free.linkage:Linkage",
+    "mama_mia": "model_free.marginals:MamaMia",
     "identifiers": "model_free.identifiers:IdentifierReuse",
     "stored_values": "stored_values:StoredValues",
     "tf_white_box": "diffusion.tartan_federer:WhiteBox",
@@ -33,6 +34,8 @@ _CLASSES = {
     "residuals_white_box": "diffusion.residuals:WhiteBox",
     "residuals_black_box": "diffusion.residuals:BlackBox",
     "residuals_known_members": "diffusion.residuals:KnownMembers",
+    "autoencoder_white_box": "diffusion.autoencoder:WhiteBox",
+    "autoencoder_known_members": "diffusion.autoencoder:KnownMembers",
     "neighbors_known_members": "neighbors.attack:FromFiles",
     "neighbors": "neighbors.attack:FromShadows",
     "stacked_black_box": "stacked:BlackBox",
@@ -43,6 +46,7 @@ BUILT_IN = {name: f"raytab.attacks.{path}" for name, path in _CLASSES.items()}
 _ON_REQUEST = {"ensemble": "trains 18 more models, so it runs on request (--attack default --attack ensemble)"}
 _UNLOCKED_BY: dict[Need, str] = {
     "weights": "a diffusion model's weights (--model)",
+    "autoencoder": "a latent diffusion model, such as tabsyn",
     "shadows": "shadow models (--generator)",
     "synthetic": "synthetic rows",
     "reference": "reference rows (--reference)",

@@ -170,6 +170,8 @@ def show_study(result: "StudyResult", folder: str) -> None:
             f"{row.factor}: {row.against} to {row.level}: {names[row.outcome]} "
             f"{row.effect:+.3f} ({row.low:+.3f} to {row.high:+.3f})"
         )
+    for each in result.canaries[:_MOST_LISTED]:
+        say(f"{each.cell}: {each.found.sentence}")
     show_warnings(f"{cell}: {why}" for cell, why in result.failed.items())
     say(study_headline(result), "bold")
     say(f"{result.cells_reused:,} of {result.cells:,} cells came from the store.\nReport: {_report_in(folder)}")

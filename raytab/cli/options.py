@@ -9,6 +9,7 @@ from typer import Argument, Option
 _TABLES = "Reading tables"
 _RUNNING = "Running"
 _RISKS = "Singling out, linkability and inference"
+_CLAIMS = "Testing a claim of differential privacy"
 
 JobFile = Annotated[Path, Argument(metavar="JOB.yaml", help="The job file.")]
 Out = Annotated[str, Option(metavar="DIR", help="The folder or URI for the result and the report.")]
@@ -46,6 +47,10 @@ Link = Annotated[
         rich_help_panel=_RISKS,
     ),
 ]
+ClaimedEpsilon = Annotated[
+    float | None, Option(metavar="E", help="Test this ε with canaries. Exit 3 if refuted.", rich_help_panel=_CLAIMS)
+]
+Delta = Annotated[float | None, Option(metavar="D", help="The claim's δ. By default, 0.", rich_help_panel=_CLAIMS)]
 Address = Annotated[str | None, Option(help="Join this Ray cluster; start none.", rich_help_panel=_RUNNING)]
 StoreAt = Annotated[
     str | None,
@@ -114,6 +119,8 @@ _JOB_KEYS = {
     "max_auc": "budget.max_auc",
     "max_tpr": "budget.max_tpr",
     "max_risk": "budget.max_risk",
+    "claimed_epsilon": "canaries.claimed_epsilon",
+    "delta": "canaries.delta",
     "secret": "secret",
     "known": "known",
     "link": "link",

@@ -21,7 +21,7 @@ class Status(IntEnum):
 def status_of(result: "Result") -> Status:
     """Return the status of an audit or a run. Without a budget, only a failed attack or risk makes it non-zero."""
     if result.verdict is None:
-        return Status.FAILED if result.failed or result.failed_risks else Status.DONE
+        return Status.FAILED if result.incomplete else Status.DONE
     return {"pass": Status.DONE, "fail": Status.OVER_BUDGET, "inconclusive": Status.INCONCLUSIVE}[result.verdict]
 
 
@@ -29,7 +29,13 @@ def status_of_study(result: "StudyResult") -> Status:
     """Return the status of a study.
 
     A cell of a grid that breaks the budget is a finding, and no failure. A search must end within the budget.
+    A grid must have no claim of differential privacy that is refuted or untested.
     """
     if result.choice and not result.choice.confirmed:
         return Status.OVER_BUDGET if "fail" in result.choice.verdicts else Status.INCONCLUSIVE
-    return Status.FAILED if result.failed else Status.DONE
+    claims = () if result.choice else result.canaries
+    if any(each.refuted for each in claims):
+        return Status.OVER_BUDGET
+    if result.failed:
+        return Status.FAILED
+    return Status.INCONCLUSIVE if any(each.found.outcome == "untested" for each in claims) else Status.DONE

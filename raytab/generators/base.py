@@ -145,3 +145,14 @@ class Denoising(ABC):
         Returns:
             The errors, as rows × noises × d. They tend to be smaller for training rows.
         """
+
+
+class Autoencoding(ABC):
+    """The interface that the white-box attacks need from a latent diffusion model's autoencoder."""
+
+    @abstractmethod
+    def reconstruction_errors(self, table: Table) -> torch.Tensor:
+        """Encode and decode each row, and return the loss in each column, as rows × d.
+
+        The width d must depend on the schema alone, so that a target can be compared with its shadows.
+        """

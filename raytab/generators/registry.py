@@ -16,6 +16,7 @@ from raytab.support.settings import is_settings_file, read_yaml
 BUILT_IN = {
     "tabddpm": "raytab.generators.tabddpm:TabDDPM",
     "tabdiff": "raytab.generators.tabdiff:TabDiff",
+    "tabsyn": "raytab.generators.tabsyn:TabSyn",
     "ctgan": "raytab.generators.ctgan:CTGAN",
     "tvae": "raytab.generators.tvae:TVAE",
     "smote": "raytab.generators.smote:Smote",
@@ -26,7 +27,7 @@ BUILT_IN = {
     "independent": "raytab.generators.controls:Independent",
 }
 # These generators' recipes name no program, class, file or URL, so their saved models are safe to load from anyone.
-SELF_CONTAINED = ("tabddpm", "tabdiff", "ctgan", "tvae", "smote", "copy", "independent")
+SELF_CONTAINED = ("tabddpm", "tabdiff", "tabsyn", "ctgan", "tvae", "smote", "copy", "independent")
 
 
 def generator_class(name: str) -> type[Generator]:

@@ -58,6 +58,7 @@ def officer_page(result: Result) -> OfficerPage:
     """Put a result in plain words."""
     lines = risk_lines(result)
     sections = {
+        "Differential privacy": _claim(result),
         "Who is at risk, and through which columns": fit(_at_risk(result, lines), 5.5 * _LINE),
         "What to do next": fit(_next_steps(result), 3.5 * _LINE),
         "What this audit could have seen": fit(_could_have_seen(result), 3.5 * _LINE),
@@ -84,6 +85,10 @@ def _decision(result: Result, lines: Sequence[RiskLine]) -> str:
         "inconclusive": ["The audit could show neither that the budget is met nor that it is broken."],
         None: ["No budget was given, so there is no verdict."],
     }[result.verdict]
+    if result.canaries and result.canaries.refuted_by:
+        sentences = ["The generator reveals more about single rows than its claim of differential privacy allows."]
+    elif result.verdict == "inconclusive" and not result.budget.is_set:
+        sentences = ["The claim of differential privacy could not be tested in full."]
     if not result.is_audit:
         sentences.append("This run tested a generator on models that it trained itself. It clears no file for release.")
     if result.verdict == "pass" and any(line.leaks for line in lines):
@@ -95,6 +100,10 @@ def _decision(result: Result, lines: Sequence[RiskLine]) -> str:
         more = f"; and {len(titles) - 2} more" if len(titles) > 2 else ""
         sentences.append(f"No pass is possible while {'; '.join(clip(title, 100) for title in titles[:2])}{more}.")
     return " ".join(sentences)
+
+
+def _claim(result: Result) -> str:
+    return fit([result.canaries.sentence, *result.canaries.gaps], 3.5 * _LINE) if result.canaries else ""
 
 
 def _files(result: Result) -> list[FileLine]:

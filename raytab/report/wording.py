@@ -14,6 +14,8 @@ _FAR_CLEARER = 10  # times the lower bound
 
 def headline(result: Result, name_attacks: bool = True) -> str:
     """Return the result in one line: the verdict with what it covers, or else what was found."""
+    if result.canaries and result.canaries.refuted_by:
+        return f"Fail: {result.canaries.claim} is refuted"
     if result.verdict == "pass":
         return f"Pass: within the budget against {_coverage(result, name_attacks)}"
     if result.verdict == "fail":
@@ -29,6 +31,8 @@ def headline(result: Result, name_attacks: bool = True) -> str:
         return f"Leakage found: {doubts}" if doubts else "Leakage found"
     if result.failed:
         return "Incomplete: an attack failed"
+    if result.canaries and result.canaries.failed:
+        return "Incomplete: some canaries have no score"
     if result.failed_risks:
         return "Incomplete: a risk could not be measured"
     if doubts:
@@ -38,6 +42,8 @@ def headline(result: Result, name_attacks: bool = True) -> str:
 
 
 def _shows_leakage(result: Result) -> bool:
+    if result.canaries and result.canaries.epsilon_lower_bound:
+        return True
     worst = result.worst_case
     exposed = result.exposure and result.exposure.detected
     in_a_subgroup = any(finding.subgroup and finding.measure == AUC for finding in result.findings)
@@ -75,6 +81,8 @@ def summary(result: Result) -> str:
 def details(result: Result) -> list[str]:
     """Return a sentence each on where the release leaks, its risks, the worst target, and what the audit could see."""
     sentences = []
+    if result.canaries and result.canaries.sentence not in result.reasons:
+        sentences.append(result.canaries.sentence)
     if result.leaking_subsets:
         subsets = [f"{' + '.join(subset.columns)} (AUC {subset.auc:.3f})" for subset in result.leaking_subsets]
         more = f"; and {len(subsets) - _MOST_NAMED} more" if len(subsets) > _MOST_NAMED else ""
@@ -142,7 +150,9 @@ def study_headline(result: StudyResult) -> str:
     """Return a study's outcome in one line."""
     if result.choice is None:
         failed = f", of which {len(result.failed)} failed" if result.failed else ""
-        return f"A study of {result.cells:,} cells{failed}, on {result.models:,} models"
+        refuted = sum(each.refuted for each in result.canaries)
+        claims = f". The claim of differential privacy is refuted in {refuted:,} of them" if refuted else ""
+        return f"A study of {result.cells:,} cells{failed}, on {result.models:,} models{claims}"
     if result.choice.settings is None:
         return "No setting that was tried passed the budget"
     settings = ", ".join(f"{key} = {value}" for key, value in result.choice.settings.items())

@@ -26,6 +26,7 @@ from raytab.support.errors import RunError
 from raytab.tables import Table
 from raytab.workflows.audit.confirm import confirm_nothing_found
 from raytab.workflows.audit.sensitivity import PlantedLeak
+from raytab.workflows.canaries.measure import with_canaries
 from raytab.workflows.case import Case
 from raytab.workflows.leakage import Leakage
 from raytab.workflows.notes import misleading_figures, sampling_notes
@@ -83,7 +84,7 @@ def assess(case: Case, lab: BaseLab, attacked: tuple[dict[str, Scored], dict[str
     attacks = case.selection.planned
     models = [spec for spec in case.plan if isinstance(spec, ModelSpec)]
     trained = len({model.key for model in models} & (lab.built - built_before))
-    return Result(
+    result = Result(
         verdict=verdict,
         reasons=tuple(reasons),
         budget=job.budget,
@@ -128,6 +129,7 @@ def assess(case: Case, lab: BaseLab, attacked: tuple[dict[str, Scored], dict[str
         scores=scores,
         job=_provenance(case, models),
     )
+    return with_canaries(result, case.canaries, lab)
 
 
 def attack(case: Case, lab: BaseLab) -> tuple[dict[str, Scored], dict[str, str]]:

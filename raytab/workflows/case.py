@@ -20,6 +20,7 @@ from raytab.tables import Table
 from raytab.tables.io.digests import InputTable
 from raytab.tables.io.files import Source
 from raytab.tables.splits import Membership, shadow_split
+from raytab.workflows.canaries.plan import CanaryPlan
 from raytab.workflows.candidates import Candidates, Rows
 from raytab.workflows.policy import Policy
 from raytab.workflows.settings import Assessment
@@ -55,6 +56,7 @@ class Case:
     sampling: list[str] = field(default_factory=list)
     forms: dict[str, str] = field(default_factory=dict)  # of the columns that the release has coarsened or dropped
     files: tuple[InputTable, ...] = ()  # from which the inputs were read
+    canaries: CanaryPlan | None = None
     policy: Policy | None = None
     sources: Mapping[str, Source] = field(default_factory=dict, repr=False)  # of an audit, for its remedies
 
@@ -102,6 +104,7 @@ class Case:
         """Every model and sample that the job needs. Settings that cannot work are refused here, before any is made."""
         _ = self.risks
         released = [target.synthetic for target in self.targets if isinstance(target.synthetic, SampleSpec)]
+        released += self.canaries.samples if self.canaries else []
         specs = with_inputs([*released, *plan_attacks(self.selection.planned, self.challenges)])
         for spec in specs:
             if isinstance(spec, ModelSpec):

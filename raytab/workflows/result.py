@@ -14,6 +14,7 @@ from raytab.metrics.checks.copies import Copies
 from raytab.metrics.checks.shift import Shift
 from raytab.metrics.doubts import Doubt
 from raytab.metrics.leakage.accusations import InPopulation
+from raytab.metrics.leakage.claims import CanaryResult
 from raytab.metrics.leakage.columns import LeakingSubset
 from raytab.metrics.leakage.exposure import Exposure
 from raytab.metrics.leakage.subgroups import Subgroup
@@ -72,6 +73,7 @@ class Result(Record):
     unmeasured_risks: dict[str, str] = Field(default_factory=dict)  # not asked for, or the table is too narrow
     findings: tuple[Finding, ...] = ()  # what the budget was held to
     doubts: tuple[Doubt, ...] = ()  # each stops a pass
+    canaries: CanaryResult | None = None  # in a run that tests a claim of differential privacy
     exposure: Exposure | None = None
     leaking_columns: tuple[str, ...] = ()  # strongest first
     leaking_subsets: tuple[LeakingSubset, ...] = ()  # how those columns leak together
@@ -104,6 +106,11 @@ class Result(Record):
     def is_audit(self) -> bool:
         """Whether this judges given synthetic tables. A run judges a generator."""
         return "synthetic" in self.job["inputs"]
+
+    @property
+    def incomplete(self) -> bool:
+        """Whether an attack, a risk or a canaries' model failed."""
+        return bool(self.failed or self.failed_risks or (self.canaries and self.canaries.failed))
 
     @property
     def releases(self) -> list[InputTable]:

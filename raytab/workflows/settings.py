@@ -20,6 +20,7 @@ from raytab.risks.registry import select_risks
 from raytab.support.errors import InputError
 from raytab.support.settings import Settings, merge, read_yaml
 from raytab.tables import TableOptions
+from raytab.workflows.canaries.settings import OptionalCanaries
 
 MIN_ROWS = 8
 MAX_MODELS = 10_000  # targets or shadows
@@ -143,6 +144,7 @@ class RunJob(Assessment):
     generator: AnyRecipe = Field(default_factory=lambda: parse_recipe("tabddpm"))
     targets: Targets = Targets()
     attacker: Attacker = Attacker()
+    canaries: OptionalCanaries = None
 
     @field_validator("generator", mode="before")
     @classmethod

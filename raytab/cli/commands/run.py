@@ -20,6 +20,8 @@ def run(
     secret: o.Secret = None,
     known: o.Known = None,
     link: o.Link = None,
+    claimed_epsilon: o.ClaimedEpsilon = None,
+    delta: o.Delta = None,
     store: o.StoreAt = None,
     address: o.Address = None,
     dry_run: o.DryRun = False,

@@ -19,6 +19,8 @@ def study(
     secret: o.Secret = None,
     known: o.Known = None,
     link: o.Link = None,
+    claimed_epsilon: o.ClaimedEpsilon = None,
+    delta: o.Delta = None,
     store: o.StoreAt = None,
     address: o.Address = None,
     dry_run: o.DryRun = False,

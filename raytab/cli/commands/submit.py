@@ -41,6 +41,8 @@ def submit(
     secret: o.Secret = None,
     known: o.Known = None,
     link: o.Link = None,
+    claimed_epsilon: o.ClaimedEpsilon = None,
+    delta: o.Delta = None,
 ) -> None:
     """Send a run or a study to a Ray cluster."""
     from raytab.cli.display import say

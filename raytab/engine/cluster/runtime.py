@@ -23,6 +23,7 @@ import joblib
 
 from raytab.engine.cluster import janitor
 from raytab.support.errors import RunError
+from raytab.support.search_path import USERS_PYTHONPATH
 
 _QUIET_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -102,6 +103,7 @@ def _embedded() -> Iterator[None]:
         **WORKER_ENVIRONMENT,
         "HOME": str(Path.home()),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        USERS_PYTHONPATH: os.environ.get("PYTHONPATH", ""),
     }
     with _embedded_running, scratch_folder() as scratch, changed_environment(private):
         import ray

@@ -17,6 +17,7 @@ from raytab.generators.external.fingerprints import ExternalRecipe
 from raytab.generators.external.frames import read_output, to_input_frame
 from raytab.generators.rows import KeepsRows
 from raytab.support.errors import InputError, RunError
+from raytab.support.search_path import users_environment
 from raytab.support.seeds import derive_seed
 from raytab.tables import Schema, Table
 
@@ -88,7 +89,7 @@ class Command(KeepsRows):
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env={**os.environ, "TMPDIR": folder},  # so that its temporary copies of rows go with ours
+                env={**users_environment(), "TMPDIR": folder},  # so that its temporary copies of rows go with ours
                 process_group=0,
             )
         except OSError as error:

@@ -7,6 +7,7 @@ import torch
 
 from raytab.attacks.evidence import Encoding
 from raytab.generators import Denoising, Generator, Recipe, load_model
+from raytab.generators.base import Autoencoding
 from raytab.generators.external.noise_predictor import ForeignDenoiser, NoisePredictor
 from raytab.support.errors import InputError
 from raytab.tables import Schema, Table
@@ -30,6 +31,9 @@ class Recoded(Denoising):
         return self.model.timesteps
 
     def encode(self, table: Table) -> torch.Tensor:
+        return self.model.encode(self._in_own_codes(table))
+
+    def _in_own_codes(self, table: Table) -> Table:
         values = table.values.copy()
         for j, (column, own) in enumerate(zip(table.schema.features, self.schema.features, strict=True)):
             if column.labels != own.labels:
@@ -37,10 +41,18 @@ class Recoded(Denoising):
                 # The model has no code for a label that it never saw, so that label borrows one.
                 codes = [own_code.get(label, code % len(own.labels)) for code, label in enumerate(column.labels)]
                 values[:, j] = np.array(codes)[values[:, j].astype(int)]
-        return self.model.encode(Table(self.schema, values))
+        return Table(self.schema, values)
 
     def residuals(self, x: torch.Tensor, noise: torch.Tensor, t: int) -> torch.Tensor:
         return self.model.residuals(x, noise, t)
+
+
+class RecodedLatent(Recoded, Autoencoding):
+    """A saved latent diffusion model that takes rows in the audit's codes."""
+
+    def reconstruction_errors(self, table: Table) -> torch.Tensor:
+        assert isinstance(self.model, Autoencoding)
+        return self.model.reconstruction_errors(self._in_own_codes(table))
 
 
 def open_model(source: ModelSource | None, recipe: Recipe | None) -> tuple[Generator | None, Denoising | None]:
@@ -57,7 +69,8 @@ def open_model(source: ModelSource | None, recipe: Recipe | None) -> tuple[Gener
             f"{source} is a {saved.recipe.name} model, and the white-box attacks need a diffusion model. "
             f"Pass --generator {saved.recipe.name} instead, to audit its synthetic rows."
         )
-    return saved, Recoded(saved, saved.schema)
+    recoded = RecodedLatent if isinstance(saved, Autoencoding) else Recoded
+    return saved, recoded(saved, saved.schema)
 
 
 def encoding_of(saved: Generator, training_rows: int) -> Encoding | None:

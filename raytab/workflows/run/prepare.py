@@ -1,10 +1,13 @@
 """The `run` job: targets, shadows and attacks from one population (Shafieinejad et al., 2026, §3.1)."""
 
+from dataclasses import replace
+
 from raytab.generators import Denoising, generator_class
 from raytab.generators.specs import ModelSpec
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_seed
 from raytab.tables import Reconciled
+from raytab.workflows.canaries.plan import plan_canaries
 from raytab.workflows.candidates import draw_candidates
 from raytab.workflows.case import Case, Target, make_shadows, released_sample
 from raytab.workflows.groups import group_warnings
@@ -55,4 +58,5 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
     doubts = [doubt for release in releases for doubt in release.candidates.doubts()]
     warnings = group_warnings(tables, job.data, "population")
     reference = split.attacker.table
-    return Case(job, releases, reference, shadows, tables.tables, None, doubts, warnings, sampling, files=tables.inputs)
+    case = Case(job, releases, reference, shadows, tables.tables, None, doubts, warnings, sampling, files=tables.inputs)
+    return replace(case, canaries=plan_canaries(job, tables.tables["population"], releases[0].members.table))

@@ -88,7 +88,7 @@ def run_cell(prepared: Prepared, lab: BaseLab, cell: Cell, key: str) -> CellResu
             "result": result.model_dump(mode="json"),
             "models": [model["key"] for model in result.job["models"]],
         }
-        if not (result.failed or result.failed_risks):  # an incomplete cell is tried again next time
+        if not result.incomplete:  # an incomplete cell is tried again next time
             lab.store.put("cells", key, State(facts=cell_result))
     return cell_result
 

@@ -15,7 +15,7 @@ from raytab.tables import Reconciled
 from raytab.workflows.run.prepare import prepare_run
 from raytab.workflows.settings import RunJob
 
-_LATER_KEYS = ("risks", "risk_settings", "secret", "known", "link")  # part of a key only where they are set
+_LATER_KEYS = ("risks", "risk_settings", "secret", "known", "link", "canaries")  # part of a key only where they are set
 
 
 def cell_key(job: RunJob, population: Reconciled) -> str:

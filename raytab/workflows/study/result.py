@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 from raytab.support.folders import Folder, Location
 from raytab.support.settings import Record
 from raytab.workflows.result import FORMAT, read_table, reading_result
+from raytab.workflows.study.claims import CellCanaries, cell_canaries
 from raytab.workflows.study.design import BASE_LEVEL, Cell, Study
 from raytab.workflows.study.effects import effects
 from raytab.workflows.study.table import tidy_table
@@ -43,6 +44,7 @@ class StudyResult(Record):
     models: int
     failed: dict[str, str]  # the reason for each failed cell, by the cell's name
     choice: Choice | None  # None unless the study was a search
+    canaries: tuple[CellCanaries, ...] = ()  # of each cell that has some
     job: dict[str, Any]
     version: str
     table: pd.DataFrame = Field(exclude=True, repr=False)
@@ -81,6 +83,7 @@ def summarize_study(
         models=len({key for result in results for key in result.get("models", ())}),
         failed={cells[number - 1].name: error for number, error in zip(errors["cell"], errors["error"], strict=True)},
         choice=choice,
+        canaries=cell_canaries(cells, results),
         job=study.base | {"study": study.design.model_dump(mode="json")},
         version=version("raytab"),
         table=table,

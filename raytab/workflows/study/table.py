@@ -27,6 +27,8 @@ def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.
             continue
         result, worst = outcome["result"], outcome["result"]["worst_case"]
         failed = result["failed"] | result["failed_risks"]
+        kinds = result["canaries"]["kinds"] if result.get("canaries") else {}
+        failed |= {f"{kind} canaries": found["failure"] for kind, found in kinds.items() if found["failure"]}
         error = "; ".join(f"{name} failed: {why}" for name, why in failed.items()) or None
         rows.append(where | {"attack": WORST, "error": error} | _success([worst]) | _of_the_cell(result))
         for access, name in WORST_BY_ACCESS.items():
@@ -59,6 +61,8 @@ def _of_the_cell(result: dict[str, Any]) -> dict[str, Any]:
     for name, risk in result["risks"].items():
         low, high = risk["risk_ci"]
         figures |= {name: risk["risk"], f"{name}_low": low, f"{name}_high": high, f"chance_{name}": risk["chance"]}
+    if canaries := result.get("canaries"):
+        figures |= {f"canary_{name}": canaries[name] for name in ("epsilon_lower_bound", "reach", "outcome")}
     for name, heuristic in result["heuristics"].items():
         figures |= {name: heuristic["value"], f"{name}_baseline": heuristic["baseline"]}
     if quality:

@@ -1,3 +1,5 @@
+import os
+
 import pandas as pd
 import pytest
 
@@ -82,6 +84,13 @@ def test_auto_stops_once_more_shadows_do_not_help():
     rounds = {judged.shadows: judged.auc["black-box"] for judged in result.shadow_rounds}
     assert rounds == pytest.approx({2: 1, 4: 1}, abs=0.001)
     assert result.models_trained == 2 + 6 and not [warning for warning in result.warnings if "cap" in warning]
+
+
+def test_a_program_gets_the_users_pythonpath_and_not_that_of_rays_workers(tmp_path):
+    script = 'printf %s "$PYTHONPATH" > "$0"; cp "$1" "$2"'
+    program = {"name": "command", "command": ["sh", "-c", script, str(tmp_path / "seen"), "{train}", "{out}"]}
+    raytab.run(JOB | {"generator": program, "shadows": 0, "attacks": "dcr"}, POPULATION, settings={"targets.count": 1})
+    assert (tmp_path / "seen").read_text() == os.environ.get("PYTHONPATH", "")
 
 
 def test_a_saved_model_is_audited_white_box_with_shadows(tmp_path):
