@@ -29,7 +29,7 @@ def attacks(members: Table, synthetic: Table, reference: Table) -> None:
     candidates = members.take(slice(2000))
     evidence = Evidence(Release("release", candidates, synthetic, None), 0, {"reference": reference})
     planned = select_attacks(["default"], {}, evidence.available).planned
-    del planned["subsets"], planned["linkage"]  # Synth-MIA has nothing like them
+    del planned["subsets"], planned["linkage"], planned["mama_mia"]  # Synth-MIA has nothing like them
     ours = seconds(lambda: [attack.score(evidence) for attack in planned.values()])
     print(f"raytab, {len(planned)} attacks on 2,000 × 20,000 × 20,000 rows: {ours:.1f} s")
     if not importlib.util.find_spec("synth_mia"):

@@ -114,6 +114,17 @@ def test_training_resumes_to_the_same_model(name):
     ("name", "settings"),
     [
         ("tabdiff", {"epochs": 300, "learning_rate": 0.01, "layers": [32], "sampling_steps": 25}),
+        (
+            "tabsyn",
+            {
+                "autoencoder_steps": 100,
+                "steps": 300,
+                "learning_rate": 0.02,
+                "layers": [48],
+                "batch_size": 128,
+                "sampling_steps": 25,
+            },
+        ),
         ("ctgan", {"epochs": 150, "learning_rate": 0.003, "generator_layers": [32], "critic_layers": [64]}),
         ("tvae", {"epochs": 400, "learning_rate": 0.01, "layers": [32]}),
         ("smote", {}),

@@ -29,6 +29,7 @@ REQUIRED_SETTINGS = {"command": {"command": ["a-program-that-is-never-run", "{tr
 KEYS = {
     "tabddpm": "1ff7e9a051549c125180e73d7ff3d75a",
     "tabdiff": "16cb4640b2ec9f6156698220a2999a24",
+    "tabsyn": "26f428ac26448e3065b763942f78636f",
     "ctgan": "2ff37e0356cab96db402c6681a07e0c7",
     "tvae": "4b20e62378f1caae25d377038581864e",
     "smote": "53b840a27c94a136097c465b4f1e1070",

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 from raytab.attacks import Evidence, Release
+from raytab.attacks.diffusion.autoencoder import log_errors
 from raytab.attacks.diffusion.loss_classifier import ClassifierSettings, fit_classifier, score_blocks
 from raytab.attacks.diffusion.probes import Losses, ResidualStatistics
 from raytab.attacks.lab import BLOCK_ROWS
@@ -42,6 +43,7 @@ def assert_same_features(model, expected_model, tolerance):
         ("tabddpm", {"precision": "float32", "layers": [32, 32]}, 1e-3),
         ("tabddpm", {"precision": "auto", "layers": [32, 32]}, 0.05),
         ("tabdiff", {}, 1e-2),
+        ("tabsyn", {}, 1e-2),
     ],
 )
 def test_probes_give_the_cpus_features(name, settings, tolerance):
@@ -50,6 +52,14 @@ def test_probes_give_the_cpus_features(name, settings, tolerance):
     model = unpack(pack(expected))
     assert model.encode(ROWS).is_cuda
     assert_same_features(model, expected, tolerance)
+
+
+def test_an_autoencoder_gives_the_cpus_errors():
+    model = fit("tabsyn", TABLE)
+    with on_cpu():
+        expected = log_errors(unpack(pack(model)), ROWS)
+    assert model.reconstruction_errors(ROWS).is_cuda
+    assert np.quantile(np.abs(log_errors(model, ROWS) - expected), 0.9) < 1e-2 < expected.std() / 4
 
 
 class LinearPredictor:

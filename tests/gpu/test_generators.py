@@ -17,9 +17,14 @@ pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("gpu")]
 
 TABLE = table_of(patients(60))
 # Each of these saves four checkpoints.
-SETTINGS = {"tabddpm": {"steps": 400, "precision": "float32"}, "tabdiff": {}, "ctgan": {}, "tvae": {}}
+SETTINGS = {"tabddpm": {"steps": 400, "precision": "float32"}, "tabdiff": {}, "tabsyn": {}, "ctgan": {}, "tvae": {}}
 ON = {"cpu": on_cpu, "cuda": contextlib.nullcontext}
 every_generator = pytest.mark.parametrize("name", SETTINGS)
+
+
+@pytest.fixture(autouse=True)
+def short_tabsyn_rounds(monkeypatch):
+    monkeypatch.setattr("raytab.generators.tabsyn.training._STEPS_BETWEEN_SYNCS", 5)
 
 
 def train(name, **arguments):
@@ -69,7 +74,8 @@ def test_with_the_same_draws_training_and_sampling_match_the_cpu(name, same_draw
     model = train(name, **short)
     with on_cpu():
         expected = train(name, **short)
-        slower = train(name, learning_rate=expected.recipe.learning_rate / 2, **short)
+        rates = {key: rate / 2 for key, rate in expected.recipe if key.endswith("learning_rate")}
+        slower = train(name, **rates, **short)
         expected_rows = unpack(pack(expected)).sample(100, seed=1)
     assert (model.device.type, expected.device.type) == ("cuda", "cpu")
     assert weight_gap(model.state(), expected.state()) < weight_gap(slower.state(), expected.state()) / 10

@@ -24,6 +24,7 @@ Marginal = tuple[int, ...]  # its columns
 _NETWORKS = 4  # that are grown, each from another first column
 _NETWORK_ROWS = 5000
 _NETWORK_COLUMNS = 64  # a wider table is cut into runs of adjacent columns
+_LEAST_GAIN = 0.05  # in nats, for a second parent
 
 
 class MamaMia(Attack):
@@ -109,6 +110,3 @@ def _grow_networks(codes: np.ndarray, shuffled: np.ndarray, roots: np.ndarray) -
             second = max(gains, key=gains.__getitem__, default=None)
             yield (child, parent, second) if second is not None and gains[second] > _LEAST_GAIN else (child, parent)
             placed.append(child)
-
-
-_LEAST_GAIN = 0.05
