@@ -171,7 +171,8 @@ def show_study(result: "StudyResult", folder: str) -> None:
             f"{row.effect:+.3f} ({row.low:+.3f} to {row.high:+.3f})"
         )
     for each in result.canaries[:_MOST_LISTED]:
-        say(f"{each.cell}: {each.found.sentence}")
+        by_chance = " Among so many cells, that could be chance." if each.found.refuted_by and not each.refuted else ""
+        say(f"{each.cell}: {each.found.sentence}{by_chance}")
     show_warnings(f"{cell}: {why}" for cell, why in result.failed.items())
     say(study_headline(result), "bold")
     say(f"{result.cells_reused:,} of {result.cells:,} cells came from the store.\nReport: {_report_in(folder)}")

@@ -151,6 +151,15 @@ class RunJob(Assessment):
     def _tabddpm_unless_named(cls, given: Any) -> Any:
         return {"name": "tabddpm", **given} if isinstance(given, Mapping) else given
 
+    @model_validator(mode="after")
+    def _canaries_on_one_table(self) -> Self:
+        if self.canaries and self.data.metadata is not None:
+            raise ValueError(
+                "canaries and --claimed-epsilon work on a single table, and data.metadata makes this a job on linked "
+                "tables. Leave them out, or test one table."
+            )
+        return self
+
 
 class SynthesisJob(Settings):
     seed: NonNegativeInt = 0

@@ -114,7 +114,7 @@ def test_training_resumes_to_the_same_model(name):
     ("name", "settings"),
     [
         ("tabdiff", {"epochs": 300, "learning_rate": 0.01, "layers": [32], "sampling_steps": 25}),
-        (
+        pytest.param(
             "tabsyn",
             {
                 "autoencoder_steps": 100,
@@ -124,6 +124,7 @@ def test_training_resumes_to_the_same_model(name):
                 "batch_size": 128,
                 "sampling_steps": 25,
             },
+            marks=pytest.mark.slow,
         ),
         ("ctgan", {"epochs": 150, "learning_rate": 0.003, "generator_layers": [32], "critic_layers": [64]}),
         ("tvae", {"epochs": 400, "learning_rate": 0.01, "layers": [32]}),

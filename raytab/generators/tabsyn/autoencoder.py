@@ -1,6 +1,7 @@
 """TabSyn's variational autoencoder, which gives each column of a row a token of a few latent coordinates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -44,7 +45,7 @@ class Autoencoder(nn.Module):
     def decode(self, tokens: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Return the numbers as rows × columns, and each discrete column's logits as labels × rows."""
         number_tokens, label_tokens = self.decoder(tokens).split([self.numeric, len(self.labels)], dim=1)
-        heads = zip(self.label_heads, label_tokens.unbind(1), strict=True)
+        heads = zip(cast(Iterable[nn.Linear], self.label_heads), label_tokens.unbind(1), strict=True)
         logits = [torch.addmm(head.bias[:, None], head.weight, token) for head, token in heads]
         return (number_tokens * self.number_heads).sum(dim=0).T, logits
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from raytab.engine.lab import BaseLab
-from raytab.metrics.leakage.claims import CanaryResult, measure_kind
+from raytab.metrics.leakage.claims import CanaryKind, CanaryResult, KindResult, measure_kind
 from raytab.support.errors import RunError, describe
 from raytab.support.seeds import derive_seed
 from raytab.tables import Table
@@ -20,7 +20,7 @@ Scores = dict[str, np.ndarray]  # of each canary, by attack
 def measure_canaries(plan: CanaryPlan, lab: BaseLab) -> CanaryResult:
     """Attack the plan's samples, which `lab` must have built, and return what the canaries show."""
     settings = plan.settings
-    kinds = {}
+    kinds: dict[CanaryKind, KindResult] = {}
     for kind, models in plan.models.items():
         lab.progress("Canaries", len(kinds), len(plan.models))
         scores, failure = _attack(models, lab)

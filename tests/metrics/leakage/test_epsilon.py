@@ -39,7 +39,9 @@ def responses(included, epsilon, rng):
     return (included ^ (rng.random(len(included)) > expit(epsilon))).astype(float)
 
 
-@pytest.mark.parametrize(("epsilon", "delta"), [(0.5, 0), (1, 0), (1, 1e-5), (3, 0)])
+@pytest.mark.parametrize(
+    ("epsilon", "delta"), [(0.5, 0), (1, 0), pytest.param(1, 1e-5, marks=pytest.mark.slow), (3, 0)]
+)
 def test_randomised_response_is_bounded_from_below_and_by_more_than_half(epsilon, delta):
     rng = np.random.default_rng(0)
     bounds = []

@@ -1,5 +1,6 @@
 """Generators whose privacy is known exactly, and a way to test them without Ray."""
 
+import contextlib
 import tempfile
 
 import numpy as np
@@ -74,18 +75,24 @@ def case_of(settings, population=POPULATION):
     return prepare_run(job, read_population(job.data, population))
 
 
-def run_here(settings, population=POPULATION):
+@contextlib.contextmanager
+def local_lab(built=()):
     with tempfile.TemporaryDirectory() as folder:
-        return assess(case_of(settings, population), LocalLab(Store.at(folder)))
+        lab = LocalLab(Store.at(folder))
+        lab.build(built)
+        yield lab
+
+
+def run_here(settings):
+    with local_lab() as lab:
+        return assess(case_of(settings), lab)
 
 
 def response_bound(epsilon, seed):
     """Return the bound that 1,000 canaries give randomised response, through every step that a run takes."""
     generator = {"name": f"{HERE}:RandomizedResponse", "epsilon": epsilon}
     plan = case_of({"generator": generator, "seed": seed, "canaries.models": 1}, BITS).canaries
-    with tempfile.TemporaryDirectory() as folder:
-        lab = LocalLab(Store.at(folder))
-        lab.build(plan.samples)
+    with local_lab(plan.samples) as lab:
         found = measure_canaries(plan, lab)
     assert not found.failed and found.kinds["rare_combination"].canaries == 1000
     return found.epsilon_lower_bound

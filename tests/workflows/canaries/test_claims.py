@@ -9,21 +9,35 @@ import yaml
 import raytab
 from raytab.cli import main
 from raytab.cli.status import status_of, status_of_study
+from raytab.metrics.verdict import Budget
 from raytab.report import write_report, write_study_report
+from raytab.report.officer import officer_page
 from raytab.report.wording import headline
 from raytab.support.folders import Folder
+from raytab.workflows.canaries.measure import with_canaries
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.result import summarize_study
 from tests.generators.test_contract import RESAMPLE
-from tests.workflows.canaries.mechanisms import JOB, POPULATION, public, response_bound, run_here
+from tests.workflows.canaries.mechanisms import JOB, POPULATION, case_of, local_lab, public, response_bound, run_here
 
 CLAIM = {"claimed_epsilon": 1, "delta": 1e-6, "count": 200}
 
 
 @cache
+def passing_run():
+    return run_here({"generator": public(), "budget.max_auc": 0.9})
+
+
+@cache
 def claim_run(reads, max_auc=None, claimed=1):
+    """A run that would pass, or have no verdict, with the canaries of a generator that `reads` something."""
+    result = passing_run()
+    if max_auc is None:
+        result = result.model_copy(update={"verdict": None, "reasons": (), "budget": Budget()})
     canaries = CLAIM | {"claimed_epsilon": claimed, "kinds": ["out_of_range", "unseen_label"]}
-    return run_here({"generator": public(reads), "canaries": canaries, "budget.max_auc": max_auc})
+    plan = case_of({"generator": public(reads), "canaries": canaries}).canaries
+    with local_lab(plan.samples) as lab:
+        return with_canaries(result, plan, lab)
 
 
 @pytest.mark.parametrize(("reads", "kind"), [("labels", "unseen_label"), ("ranges", "out_of_range")])
@@ -73,6 +87,12 @@ def test_the_result_is_saved_and_reported_without_any_canarys_label(tmp_path):
     for name in ("report.html", "report.md"):
         page = (tmp_path / name).read_text()
         assert "unseen labels refute the claim of ε = 1 with δ = 1e-06" in page and "canary-" not in page
+
+
+def test_an_untested_claim_with_no_budget_is_reported():
+    officer = officer_page(claim_run("nothing", claimed=2.5))
+    assert officer.headline.startswith("Inconclusive") and "could not be tested in full" in officer.decision
+    assert "too few to refute it" in officer.sections["Differential privacy"]
 
 
 def study_of(results):

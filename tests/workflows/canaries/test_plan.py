@@ -84,6 +84,7 @@ def test_kinds_that_a_table_cannot_have_are_named():
         ({"canaries.claimed_epsilon": float("inf")}, "finite"),
         ({"canaries.delta": 1}, "canaries.delta: .* less than 1"),
         ({"canaries.epsilon": 1}, "Did you mean 'claimed_epsilon'"),
+        ({"canaries": True, "data.metadata": "metadata.json"}, "work on a single table"),
         ({"canaries.kinds": "labels"}, "'unseen_label'"),
         ({"canaries": {"count": 8, "models": 9}}, "at most `count`"),
     ],
