@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from raytab.generators import Denoising
+from raytab.generators import Denoising, State
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec
 from raytab.tables import Table
 
@@ -28,6 +28,9 @@ class Lab(Protocol):
 
     def rows(self, rows: Table | SampleSpec) -> Table:
         """Return the rows of a sample that has been built. A table is returned as it is."""
+
+    def read(self, spec: Spec) -> State:
+        """Return the store's entry for a spec that has been built."""
 
     def probe(self, probe: Probe, requests: Sequence[ProbeRequest]) -> list[list[Block]]:
         """Apply `probe` to each request, and return each one's features as blocks.

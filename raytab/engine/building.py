@@ -3,11 +3,12 @@
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 
 from raytab.engine.store import EntryKind, Store
 from raytab.generators import Generator, Journal, State, Training, generator_class
 from raytab.generators.saving import pack, unpack
-from raytab.generators.specs import ModelSpec, SampleSpec, Spec
+from raytab.generators.specs import DerivedRows, ModelSpec, SampleSpec, Spec, StepSpec
 from raytab.support.devices import best_device, device_name
 from raytab.support.errors import RunError
 from raytab.tables import Table
@@ -46,6 +47,8 @@ class StoreJournal(Journal):
 
 def entry_kind(spec: Spec) -> EntryKind:
     """Return the part of the store in which the product of `spec` is kept."""
+    if isinstance(spec, StepSpec):
+        return spec.entry_kind
     return "models" if isinstance(spec, ModelSpec) else "samples"
 
 
@@ -58,7 +61,10 @@ def build(spec: Spec, store: Store, checkpoint_seconds: float, report: Callable[
     if store.get(kind, spec.key):  # another driver got there first
         return
     journal = StoreJournal(store, spec.key, checkpoint_seconds, report)
-    state = _train(spec, store, journal) if isinstance(spec, ModelSpec) else _sample(spec, store, journal)
+    if isinstance(spec, StepSpec):
+        state = spec.build(partial(stored_entry, store), journal)
+    else:
+        state = _train(spec, store, journal) if isinstance(spec, ModelSpec) else _sample(spec, store, journal)
     if not store.get(kind, spec.key):  # keep another driver's copy, which may have been sampled from by now
         facts = {**state.facts, "warnings": journal.warnings, "device": _device_used(spec)}
         store.put(kind, spec.key, State(state.arrays, facts))
@@ -91,11 +97,18 @@ def stored_model(store: Store, key: str) -> Generator:
     return unpack(_required_entry(store, "models", key))
 
 
-def stored_rows(store: Store, rows: Table | SampleSpec) -> Table:
+def stored_rows(store: Store, rows: Table | SampleSpec | DerivedRows) -> Table:
     """Load a sample's rows from the store. A table is returned as it is."""
     if isinstance(rows, Table):
         return rows
+    if isinstance(rows, DerivedRows):
+        return rows.load(partial(stored_entry, store))
     return Table(rows.schema, _required_entry(store, "samples", rows.key).arrays["values"])
+
+
+def stored_entry(store: Store, spec: Spec) -> State:
+    """Load what was built for `spec`. Raise `RunError` if the store does not have it."""
+    return _required_entry(store, entry_kind(spec), spec.key)
 
 
 def _required_entry(store: Store, kind: EntryKind, key: str) -> State:

@@ -13,7 +13,7 @@ from raytab.attacks.lab import BLOCK_ROWS, Block, Probe, ProbeRequest
 from raytab.engine import building
 from raytab.engine.resources import Resources
 from raytab.engine.store import Store
-from raytab.generators import Denoising
+from raytab.generators import Denoising, State
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.support.devices import broken_gpu_warning
 from raytab.support.errors import InputError, RunError, describe
@@ -83,8 +83,8 @@ class BaseLab(ABC):
 
     def _report(self, specs: list[Spec], shares: dict[str, float]) -> None:
         """Show the progress of training and of sampling. `shares` has the share done of each key."""
-        for stage, kind in (("Training", ModelSpec), ("Sampling", SampleSpec)):
-            keys = [spec.key for spec in specs if isinstance(spec, kind)]
+        for stage, kind in (("Training", "models"), ("Sampling", "samples")):
+            keys = [spec.key for spec in specs if building.entry_kind(spec) == kind]
             if keys:
                 self.progress(stage, sum(shares.get(key, 0) for key in keys), len(keys))
 
@@ -123,6 +123,11 @@ class BaseLab(ABC):
         if isinstance(rows, SampleSpec):
             self.require([rows])
         return building.stored_rows(self.store, rows)
+
+    def read(self, spec: Spec) -> State:
+        """Return the store's entry for a spec that has been built."""
+        self.require([spec])
+        return building.stored_entry(self.store, spec)
 
     @abstractmethod
     def probe(self, probe: Probe, requests: Sequence[ProbeRequest]) -> list[list[Block]]:

@@ -105,6 +105,8 @@ def _describe_content(store: Store, kind: EntryKind, key: str) -> str | None:
     state = store.get(kind, key)
     if not state:
         return None
+    if "content" in state.facts:
+        return state.facts["content"]
     if kind == "models":
         return state.facts["recipe"]["name"]
     if kind == "samples":

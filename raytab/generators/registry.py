@@ -15,6 +15,7 @@ from raytab.support.settings import is_settings_file, read_yaml
 
 BUILT_IN = {
     "tabddpm": "raytab.generators.tabddpm:TabDDPM",
+    "clavaddpm": "raytab.generators.clavaddpm:ClavaDDPM",
     "tabdiff": "raytab.generators.tabdiff:TabDiff",
     "ctgan": "raytab.generators.ctgan:CTGAN",
     "tvae": "raytab.generators.tvae:TVAE",
@@ -25,8 +26,10 @@ BUILT_IN = {
     "copy": "raytab.generators.controls:Copy",
     "independent": "raytab.generators.controls:Independent",
 }
+# Models that the store keeps as parts of a generator. They make no rows, so users are not offered them.
+_PARTS = {"clavaddpm.classifier": "raytab.generators.clavaddpm.classifier:Classifier"}
 # These generators' recipes name no program, class, file or URL, so their saved models are safe to load from anyone.
-SELF_CONTAINED = ("tabddpm", "tabdiff", "ctgan", "tvae", "smote", "copy", "independent")
+SELF_CONTAINED = ("tabddpm", "clavaddpm", "tabdiff", "ctgan", "tvae", "smote", "copy", "independent")
 
 
 def generator_class(name: str) -> type[Generator]:
@@ -34,7 +37,7 @@ def generator_class(name: str) -> type[Generator]:
 
     A class that only has `fit` and `sample` methods is run through `Custom`.
     """
-    found = find_class("generator", name, BUILT_IN)
+    found = find_class("generator", name, _PARTS if name in _PARTS else BUILT_IN)
     if isinstance(found, type):
         if issubclass(found, Generator):
             return found

@@ -1,7 +1,9 @@
 """Saving and loading models as JSON and safetensors. Nothing here uses pickle, which can run code."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +28,7 @@ def pack(model: Generator) -> State:
         "schema": model.schema.model_dump(mode="json"),
         "state": state.facts,
     }
-    contiguous = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
-    return State(contiguous, facts)
+    return State(state.arrays, facts)
 
 
 def unpack(packed: State) -> Generator:
@@ -40,8 +41,13 @@ def unpack(packed: State) -> Generator:
 
 def save_model(model: Generator, folder: str | os.PathLike[str]) -> None:
     """Write `model` into `folder` as `model.json` and `weights.safetensors`, which only their owner can read."""
-    packed = pack(model)
-    write_private(Path(folder, "weights.safetensors"), safetensors.numpy.save(packed.arrays))
+    write_model(pack(model), folder)
+
+
+def write_model(packed: State, folder: str | os.PathLike[str]) -> None:
+    """Write a model's arrays and facts as those two files."""
+    contiguous = {name: np.asarray(array, order="C") for name, array in packed.arrays.items()}
+    write_private(Path(folder, "weights.safetensors"), safetensors.numpy.save(contiguous))
     write_private(Path(folder, "model.json"), json.dumps(packed.facts, indent=1).encode())
 
 
@@ -56,12 +62,20 @@ def load_model(folder: str | os.PathLike[str], trusted: Recipe | str | None = No
     Raises:
         InputError: The folder holds no readable model, or the model needs a `trusted` recipe that it was not given.
     """
+    with reading_model(folder) as saved:
+        if "linked" in saved.facts:
+            raise InputError(f"{folder} is a model of linked tables. Give their folders, with --metadata.")
+        _require_trust(saved.facts["recipe"], trusted, folder)
+        return unpack(saved)
+
+
+@contextlib.contextmanager
+def reading_model(folder: str | os.PathLike[str]) -> Iterator[State]:
+    """Yield what `write_model` wrote. An error in reading it, or in rebuilding the model, becomes an `InputError`."""
     try:
         facts = json.loads(Path(folder, "model.json").read_bytes())
         require_known_format(facts["format"], FORMAT, folder, "model")
-        _require_trust(facts["recipe"], trusted, folder)
-        arrays = safetensors.numpy.load_file(Path(folder, "weights.safetensors"))
-        return unpack(State(arrays, facts))
+        yield State(safetensors.numpy.load_file(Path(folder, "weights.safetensors")), facts)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:

@@ -6,11 +6,13 @@ result, so equal work is done only once. `tests/generators/test_keys.py` pins th
 
 import hashlib
 import json
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar, Literal
 
-from raytab.generators.base import Recipe
+from raytab.generators.base import Journal, Recipe, State
 from raytab.generators.registry import generator_class
 from raytab.support.devices import GpuUse
 from raytab.tables import Schema, Table
@@ -22,7 +24,7 @@ class ModelSpec:
 
     name: str  # shown in progress and messages, and not part of the key
     recipe: Recipe
-    rows: "Table | SampleSpec"
+    rows: "Table | SampleSpec | DerivedRows"
     seed: int
     parent: "ModelSpec | None" = None  # the model to fine-tune
 
@@ -32,12 +34,13 @@ class ModelSpec:
         recipe = self.recipe.model_dump(mode="json", exclude=set(self.recipe.not_in_key))
         numerics = generator_class(self.recipe.name).numerics
         parent_key = self.parent.key if self.parent else None
-        return _digest("model", recipe, numerics, self.rows.digest, self.seed, parent_key)
+        return digest_of("model", recipe, numerics, self.rows.digest, self.seed, parent_key)
 
     @property
     def inputs(self) -> list["Spec"]:
-        """The sample and the parent model, if any, that must exist before this model is trained."""
-        return [spec for spec in (self.rows, self.parent) if isinstance(spec, ModelSpec | SampleSpec)]
+        """The source of the rows and the parent model, if any, that must exist before this model is trained."""
+        source = self.rows.source if isinstance(self.rows, DerivedRows) else self.rows
+        return [spec for spec in (source, self.parent) if isinstance(spec, Spec)]
 
     @property
     def flops(self) -> float:
@@ -52,7 +55,7 @@ class ModelSpec:
     @property
     def workload(self) -> str:
         """A digest that is equal for models which need about the same memory to train."""
-        return _digest("model", self.recipe.model_dump(mode="json"), len(self.rows), len(self.rows.schema.features))
+        return digest_of("model", self.recipe.model_dump(mode="json"), len(self.rows), len(self.rows.schema.features))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,7 @@ class SampleSpec:
     @cached_property
     def key(self) -> str:
         """The digest under which the store keeps this sample."""
-        return _digest("sample", self.model.key, self.size, self.seed)
+        return digest_of("sample", self.model.key, self.size, self.seed)
 
     @property
     def digest(self) -> str:
@@ -104,18 +107,88 @@ class SampleSpec:
     @property
     def workload(self) -> str:
         """A digest that is equal for samples which need about the same memory to draw."""
-        return _digest("sample", self.model.workload, self.size)
+        return digest_of("sample", self.model.workload, self.size)
 
 
-Spec = ModelSpec | SampleSpec
+class StepSpec(ABC):
+    """Any other work whose result the store keeps, such as a clustering of linked tables. It builds itself."""
+
+    name: str
+    entry_kind: ClassVar[Literal["models", "samples"]]
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """The digest under which the store keeps the result."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> list["Spec"]:
+        """The entries that must exist before this one is built."""
+
+    @abstractmethod
+    def build(self, read: "Read", journal: Journal) -> State:
+        """Do the work. The result's facts must have a `content`: a few words for `raytab store list`."""
+
+    @property
+    def flops(self) -> float:
+        """The floating-point operations of the work, or 0 if they are few."""
+        return 0
+
+    @property
+    def gpu_use(self) -> GpuUse:
+        """Whether the work uses a GPU."""
+        return "never"
+
+    @property
+    def workload(self) -> str:
+        """A digest that is equal for steps which need about the same memory."""
+        return self.key
+
+
+class DerivedRows(ABC):
+    """Rows that are worked out from an entry of the store. They can stand for a `Table` as a model's rows."""
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """Return the number of rows, or an estimate of it."""
+
+    @property
+    @abstractmethod
+    def schema(self) -> Schema:
+        """The schema that the rows will have."""
+
+    @property
+    @abstractmethod
+    def digest(self) -> str:
+        """A digest of all that decides the rows."""
+
+    @property
+    @abstractmethod
+    def source(self) -> "Spec":
+        """The entry that must exist before the rows are loaded."""
+
+    @abstractmethod
+    def load(self, read: "Read") -> Table:
+        """Return the rows."""
+
+
+Spec = ModelSpec | SampleSpec | StepSpec
+Read = Callable[[Spec], State]  # returns the entry of a spec that has been built
 
 
 def with_inputs(specs: Iterable[Spec]) -> list[Spec]:
     """Return `specs` and everything that they depend on, each once and after its inputs."""
     ordered: dict[str, Spec] = {}
+
+    def add(spec: Spec) -> None:
+        if spec.key not in ordered:
+            for needed in spec.inputs:
+                add(needed)
+            ordered[spec.key] = spec
+
     for spec in specs:
-        for needed in (*with_inputs(spec.inputs), spec):
-            ordered.setdefault(needed.key, needed)
+        add(spec)
     return list(ordered.values())
 
 
@@ -123,5 +196,6 @@ def _gpu_use(recipe: Recipe) -> GpuUse:
     return generator_class(recipe.name).gpu_use if recipe.may_use_gpu() else "never"
 
 
-def _digest(*parts: object) -> str:
+def digest_of(*parts: object) -> str:
+    """Return the key of whatever `parts`, which JSON must be able to hold, describe."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

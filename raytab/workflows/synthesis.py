@@ -5,10 +5,12 @@ import pandas as pd
 from raytab.engine.building import stored_model
 from raytab.engine.lab import BaseLab
 from raytab.generators import Generator, Recipe
+from raytab.generators.clavaddpm.specs import LinkedModelSpec, LinkedSampleSpec, linked_recipe
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_seed
 from raytab.tables import Table
+from raytab.tables.linked import LinkedTables
 from raytab.workflows.settings import MIN_ROWS
 
 
@@ -25,3 +27,12 @@ def fit_and_sample(sample: SampleSpec, lab: BaseLab) -> tuple[pd.DataFrame, Gene
     """Build `sample` and its model, unless the store has them. Return the synthetic rows and the model."""
     lab.build([sample])
     return lab.rows(sample).to_frame(), stored_model(lab.store, sample.model.key)
+
+
+def plan_linked_synthesis(database: LinkedTables, recipe: Recipe, people: int | None, seed: int) -> LinkedSampleSpec:
+    """Describe a model of linked tables and a sample of `people` from it, by default as many as `database` has."""
+    if len(database) < MIN_ROWS:
+        root = database.structure.root
+        raise InputError(f"the table '{root}' has {len(database)} rows, and a generator needs {MIN_ROWS} or more")
+    model = LinkedModelSpec(recipe.name, linked_recipe(recipe), database, derive_seed(seed, "model"))
+    return LinkedSampleSpec(model, people or len(database), derive_seed(seed, "sample"))

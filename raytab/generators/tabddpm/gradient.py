@@ -73,7 +73,7 @@ class FlatDenoiser:
         projected.add_(time.index_select(0, t) if tabulate else time)
         activations = self._forward_hidden(projected.to(self._dtype))
         last = self._float32_buffer.resize_(activations[-1].shape).copy_(activations[-1])
-        error = linear(last, *self._layers[_OUTPUT]).sub_(epsilon)
+        error = self._error(linear(last, *self._layers[_OUTPUT]), epsilon)
 
         # Run them backward. Throughout, `delta` is the loss's gradient with respect to the current layer's output.
         delta = error * (2 / error.numel())
@@ -90,6 +90,10 @@ class FlatDenoiser:
         delta = torch.ops.aten.silu_backward(delta @ time_out[0], before_silu)
         self._store_gradient(_TIME_IN, delta, waves)
         return error.square().mean()
+
+    def _error(self, output: Tensor, target: Tensor) -> Tensor:
+        """Return the loss's gradient with respect to `output`, up to a constant factor. It may overwrite `output`."""
+        return output.sub_(target)
 
     def _forward_hidden(self, inputs: Tensor) -> list[Tensor]:
         """Run the hidden layers, and return `inputs` followed by each layer's output."""

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from raytab.generators.base import NO_JOURNAL, Denoising, Generator, Journal, State, Training
 from raytab.generators.nn.layers import load_weights, weights_of
+from raytab.generators.tabddpm.guidance import Guidance
 from raytab.generators.tabddpm.network import Denoiser, FoldedDenoiser
 from raytab.generators.tabddpm.recipe import TabDDPMRecipe
 from raytab.generators.tabddpm.sampler import denoise
@@ -62,8 +63,8 @@ class TabDDPM(Generator, Denoising):
         """Return the attributes to pickle. `_predict` is left out, because its weights are packed for this CPU."""
         return {name: value for name, value in vars(self).items() if name != "_predict"}
 
-    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL) -> Table:
-        """Return `rows` synthetic rows.
+    def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL, guidance: Guidance | None = None) -> Table:
+        """Return `rows` synthetic rows, each steered toward its label if there is `guidance`.
 
         A row that diverges is drawn again, up to three times, and the last attempt is clipped to the plausible range.
         The journal gets a warning if more than 1% of the rows needed clipping.
@@ -72,11 +73,11 @@ class TabDDPM(Generator, Denoising):
             RunError: Some values are NaN even after clipping.
         """
         rng = torch.Generator(self.device).manual_seed(seed)
-        x = self.denoise(rows, rng, journal=journal)
+        x = self.denoise(rows, rng, journal=journal, guidance=guidance)
         for bound in (None, None, _PLAUSIBLE):
             diverged = _diverged_rows(x)
             if diverged:
-                x[diverged] = self.denoise(len(diverged), rng, bound, journal)
+                x[diverged] = self.denoise(len(diverged), rng, bound, journal, guidance and guidance.take(diverged))
         clipped = len(diverged)
         if clipped > rows / 100:
             journal.warn(f"{clipped:,} of {rows:,} rows kept diverging and were clipped. Train the model for longer.")
@@ -85,11 +86,12 @@ class TabDDPM(Generator, Denoising):
         return self.codec.decode(x.cpu().numpy())
 
     def denoise(
-        self, rows: int, rng: torch.Generator, bound: float | None = None, journal: Journal = NO_JOURNAL
+        self, rows: int, rng: torch.Generator, bound: float | None = None, journal: Journal = NO_JOURNAL, guidance: Guidance | None = None
     ) -> Tensor:
         """Draw `rows` encoded rows from `rng`, as rows × d. A `bound` clips each step's estimate of the clean row."""
         x = torch.randn(rows, self.codec.width, generator=rng, device=self.device)
-        return denoise(self._predict, self.schedule, x, rng, bound, journal)
+        predict = guidance.steer(self._predict, self.schedule) if guidance else self._predict
+        return denoise(predict, self.schedule, x, rng, bound, journal)
 
     @property
     def timesteps(self) -> int:

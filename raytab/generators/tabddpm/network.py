@@ -35,12 +35,13 @@ class Denoiser(nn.Module):
         width: The length of an encoded row.
         layers: The width of each hidden layer.
         seed: The seed of the initial weights.
+        outputs: The length of the output, if the network predicts something other than the noise.
     """
 
-    def __init__(self, width: int, layers: Sequence[int], seed: int) -> None:
+    def __init__(self, width: int, layers: Sequence[int], seed: int, outputs: int | None = None) -> None:
         super().__init__()
         time_shapes = [(EMBEDDING, EMBEDDING)] * 2
-        row_shapes = list(pairwise((width, EMBEDDING, *layers, width)))
+        row_shapes = list(pairwise((width, EMBEDDING, *layers, outputs or width)))
         rng = torch.Generator().manual_seed(seed)
         self.linears = nn.ModuleList(linear(inputs, outputs, rng) for inputs, outputs in time_shapes + row_shapes)
 

@@ -5,12 +5,12 @@ from torch import Tensor
 
 from raytab.generators.base import Journal
 from raytab.generators.nn.cuda_graphs import graphed
-from raytab.generators.tabddpm.network import FoldedDenoiser
+from raytab.generators.tabddpm.guidance import Predict
 from raytab.generators.tabddpm.schedule import Schedule
 
 
 def denoise(
-    predict: FoldedDenoiser, schedule: Schedule, x: Tensor, rng: torch.Generator, bound: float | None, journal: Journal
+    predict: Predict, schedule: Schedule, x: Tensor, rng: torch.Generator, bound: float | None, journal: Journal
 ) -> Tensor:
     """Turn pure noise into encoded rows, by undoing each timestep from the last to the first.
 

@@ -24,12 +24,14 @@ class Trainer:
     Everything that a step changes is in `tensors` and `rng`, so those two make a whole checkpoint.
     """
 
+    flat_class = FlatDenoiser
+
     def __init__(self, network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, seed: int) -> None:
         self.recipe = recipe
         self.data = data
         self.schedule = Schedule.cosine(recipe.timesteps, data.device)
         dtype = hidden_dtype(recipe.precision, data.device)
-        self.flat = FlatDenoiser(network, recipe.timesteps, dtype)
+        self.flat = self.flat_class(network, recipe.timesteps, dtype)
         self.rng = torch.Generator(data.device).manual_seed(seed)
         self.tensors = {
             "weights": self.flat.weights,
@@ -47,7 +49,11 @@ class Trainer:
         t = torch.randint(self.recipe.timesteps, (size,), generator=self.rng, device=device)
         epsilon = torch.randn(size, self.data.shape[1], generator=self.rng, device=device)
         x = self.schedule.signal[t, None] * self.data[rows] + self.schedule.noise[t, None] * epsilon
-        return x, t, epsilon
+        return x, t, self.targets(rows, epsilon)
+
+    def targets(self, rows: Tensor, epsilon: Tensor) -> Tensor:
+        """Return what the network should predict for these rows of `data`, once `epsilon` is added to them."""
+        return epsilon
 
     def step(self) -> None:
         """Take one AdamW step on a fresh batch. The learning rate falls linearly to 0 over the run."""
@@ -80,12 +86,17 @@ class Trainer:
 
 
 def train(network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, training: Training) -> None:
-    """Train `network` in place on the encoded rows in `data`, from the journal's checkpoint if it has one.
+    """Train `network` in place on the encoded rows in `data`."""
+    run_trainer(Trainer(network, recipe, data, derive_seed(training.seed, "batches")), training)
+
+
+def run_trainer(trainer: Trainer, training: Training) -> None:
+    """Take all of a trainer's steps, from the journal's checkpoint if it has one.
 
     Raises:
         RunError: The loss is no longer finite.
     """
-    trainer = Trainer(network, recipe, data, derive_seed(training.seed, "batches"))
+    recipe = trainer.recipe
     checkpoint = training.journal.resume()
     if checkpoint:
         restore_checkpoint(checkpoint, trainer.tensors, trainer.rng)
