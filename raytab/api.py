@@ -108,7 +108,7 @@ def screen(
 
 def run(
     job: JobSource,
-    data: Source | None = None,
+    data: Source | LinkedSource | None = None,
     *,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -118,7 +118,8 @@ def run(
 ) -> Result:
     """Train targets and shadows on a population, and attack the targets.
 
-    `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`.
+    `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`. With
+    `data.metadata`, it is a folder or a dict of DataFrames.
     """
     _discard_earlier(out)
     parsed = RunJob.parse(read_job(job, settings or {}, seed))
@@ -127,7 +128,7 @@ def run(
 
 def study(
     job: JobSource,
-    data: Source | None = None,
+    data: Source | LinkedSource | None = None,
     *,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,

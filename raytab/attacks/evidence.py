@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, cast
 
 import numpy as np
@@ -10,6 +10,8 @@ import pandas as pd
 
 from raytab.attacks.lab import Lab
 from raytab.generators import Denoising, Recipe
+from raytab.generators.clavaddpm import LinkedModel
+from raytab.generators.clavaddpm.specs import LinkedModelSpec, LinkedSampleSpec
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.support.errors import RunError
 from raytab.tables import Schema, Table
@@ -28,6 +30,9 @@ class Release:
     candidates: Table
     synthetic: Table | SampleSpec | None
     model: ModelSpec | Denoising | None
+    # For linked tables, these stand in for `model`, and for `synthetic` until it has been sampled.
+    linked_model: LinkedModelSpec | LinkedModel | None = field(default=None, kw_only=True)
+    linked_sample: LinkedSampleSpec | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,10 @@ class Shadow(Release):
     model: ModelSpec | None  # None if it was trained elsewhere
     training: Table
     is_member: np.ndarray  # for each candidate
+
+    def unlabelled(self) -> Release:
+        """Return this shadow as a target, without what it was trained on."""
+        return Release(**{own.name: getattr(self, own.name) for own in fields(Release)})
 
     def trained_on(self, rows: Table) -> np.ndarray:
         """Mark the rows that this shadow was trained on."""
@@ -115,12 +124,12 @@ class Evidence:
         """The needs that this evidence can meet."""
         present: dict[Need, bool] = {
             "synthetic": self.target.synthetic is not None,
-            "weights": self.target.model is not None,
+            "weights": self.target.model is not None or self.target.linked_model is not None,
             "reference": "reference" in self.given,
             "shadows": "shadows" in self.given,
             "known_members": "known_members" in self.given,
             "identifiers": "identifiers" in self.given,
-            "encoding": "encoding" in self.given,
+            "encoding": "encoding" in self.given or isinstance(self.target.linked_model, LinkedModel),
             "linked": isinstance(self.candidates, People),
         }
         return {need for need, there in present.items() if there}
@@ -131,6 +140,8 @@ class Evidence:
             self.target,
             synthetic=self.target.synthetic if "synthetic" in needs else None,
             model=self.target.model if "weights" in needs else None,
+            linked_model=self.target.linked_model if "weights" in needs else None,
+            linked_sample=self.target.linked_sample if "synthetic" in needs else None,
         )
         allowed = {*needs, "lab", "all_candidates"}
         if "synthetic" in needs:
@@ -144,7 +155,9 @@ class Evidence:
 
     def against(self, synthetic: Table) -> "Evidence":
         """Return this evidence with other synthetic rows, and without the work that was done on the present ones."""
-        return replace(self, target=replace(self.target, synthetic=synthetic), once_for_target=Memo())
+        return replace(
+            self, target=replace(self.target, synthetic=synthetic, linked_sample=None), once_for_target=Memo()
+        )
 
     @property
     def candidates(self) -> Table:

@@ -32,6 +32,10 @@ _CLASSES = {
     "linked_subsets": "linked.attacks:LinkedSubsets",
     "linked_combined": "linked.attacks:Combined",
     "linked_known_members": "linked.attacks:KnownMembers",
+    "linked_residuals_white_box": "linked.residuals:WhiteBox",
+    "linked_residuals_black_box": "linked.residuals:BlackBox",
+    "linked_residuals_known_members": "linked.residuals:KnownMembers",
+    "linked_stored_values": "linked.stored_values:LinkedStoredValues",
     "stored_values": "stored_values:StoredValues",
     "tf_white_box": "diffusion.tartan_federer:WhiteBox",
     "tf_black_box": "diffusion.tartan_federer:BlackBox",
@@ -56,6 +60,7 @@ _UNLOCKED_BY: dict[Need, str] = {
     "encoding": "a model that raytab saved (--model)",
     "linked": "linked tables (--metadata)",
 }
+_OF_ONE_TABLE: set[Need] = {"shadows", "weights", "encoding"}  # the models of linked tables have attacks of their own
 NOT_ASKED_FOR = "not among the attacks asked for"
 
 
@@ -88,6 +93,8 @@ def select_attacks(
     for name in dict.fromkeys([*BUILT_IN, *(name for name in names if name != DEFAULT)]):
         attack = make_attack(name, settings.get(name, {}))
         lacking = " and ".join(_UNLOCKED_BY[need] for need in attack.needs if need not in available)
+        if "linked" in available and "linked" not in attack.needs and _OF_ONE_TABLE & set(attack.needs):
+            lacking = "a single table"
         if lacking and name in names:
             raise InputError(f"the attack {name} needs {lacking}")
         if "linked" in attack.needs and "linked" not in available:

@@ -114,7 +114,8 @@ def _run_family(family: dict[str, Attack], challenges: Sequence[Challenge], lab:
 
 def _self_contained(evidence: Evidence, lab: Lab) -> Evidence:
     synthetic = evidence.target.synthetic
-    return replace(evidence, target=replace(evidence.target, synthetic=synthetic and lab.rows(synthetic)))
+    target = replace(evidence.target, synthetic=synthetic and lab.rows(synthetic), linked_sample=None)
+    return replace(evidence, target=target)
 
 
 def _attempt(family: dict[str, Attack], challenge: Challenge) -> dict[str, Outcome]:

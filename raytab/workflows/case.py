@@ -1,7 +1,7 @@
 """A job with its inputs read and its models named, but nothing yet trained."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -13,6 +13,8 @@ from raytab.attacks.registry import Selection, select_attacks
 from raytab.attacks.suite import Challenge, plan_attacks
 from raytab.engine.lab import BaseLab
 from raytab.generators import Denoising, Recipe
+from raytab.generators.clavaddpm import LinkedModel
+from raytab.generators.clavaddpm.specs import LinkedModelSpec, LinkedSampleSpec
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.metrics.checks.shift import Shift
 from raytab.metrics.doubts import Doubt
@@ -54,6 +56,8 @@ class Target:
     unseen: Rows  # for the copy check
     knowledge: Knowledge = field(default_factory=lambda: Knowledge())  # what the attacker has on this target alone
     pending: PendingRelease | None = None  # if it is set, `synthetic` is empty until `with_releases` fills it
+    linked_model: LinkedModelSpec | LinkedModel | None = None  # these two are as in `Release`
+    linked_sample: LinkedSampleSpec | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,7 @@ class Case:
         challenges = []
         for target in self.targets:
             release = Release(target.name, target.candidates.table, target.synthetic, target.model)
+            release = replace(release, linked_model=target.linked_model, linked_sample=target.linked_sample)
             evidence = Evidence(release, seed, known | target.knowledge, shared)
             challenges.append(Challenge(evidence, target.candidates.is_member, target.candidates.group))
         return challenges

@@ -166,7 +166,17 @@ class MidstJob(Settings):
 def read_job(source: JobSource, overrides: Mapping[str, Any], seed: int | None = None) -> dict[str, Any]:
     """`seed` takes the place of the job's, and of all a study's seeds."""
     job = merge({}, source if isinstance(source, Mapping) else read_yaml(Path(source)))
+    if not isinstance(source, Mapping):
+        job = _with_metadata_beside(job, Path(source))
     if seed is None:
         return merge(job, overrides)
     job = merge(job | {"seed": seed}, overrides)
     return merge(job, {"study.seeds": [seed]}) if "study" in job else job
+
+
+def _with_metadata_beside(job: dict[str, Any], file: Path) -> dict[str, Any]:
+    """Look for the `data.metadata` that a job file names in that file's own folder first."""
+    metadata = job["data"].get("metadata") if isinstance(job.get("data"), Mapping) else None
+    if isinstance(metadata, str) and (file.parent / metadata).is_file():
+        return merge(job, {"data.metadata": str(file.parent / metadata)})
+    return job

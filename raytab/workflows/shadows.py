@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from raytab.attacks import Evidence, Release
+from raytab.attacks import Evidence
 from raytab.attacks.ensemble.attack import Ensemble
 from raytab.attacks.evidence import Knowledge, Memo
 from raytab.attacks.suite import Challenge, plan_attacks, run_attacks
@@ -64,7 +64,7 @@ def _judge(case: Case, count: int, lab: BaseLab) -> ShadowRound | None:
     challenges = [
         Challenge(
             Evidence(
-                Release(shadow.name, shadow.candidates, shadow.synthetic, shadow.model),
+                shadow.unlabelled(),
                 derive_seed(case.job.seed, "attacks"),
                 Knowledge(shadows=shadows, reference=shadow.unused(case.reference)),
                 shared,

@@ -44,23 +44,30 @@ class ViewEvidence:
         return cls(rows, candidates.person, people, dict(zip(released.schema.names, candidates.origins, strict=True)))
 
     def pooled(self, scores: np.ndarray) -> np.ndarray:
-        """Return 3 × people, from the scores of rows: each person's mean, their highest, and their sum ÷ √n.
+        """Return what `pool_by_person` makes of the scores of this view's rows."""
+        return pool_by_person(scores, self.person, self.people)
 
-        The highest finds one copied row among many, and the others a faint trace in all. Each is standardised among
-        the people who have rows here. Those who have none get 0, which says nothing either way.
-        """
-        scores = scores - scores.mean()
-        counts = np.bincount(self.person, minlength=self.people)
-        present = counts > 0
-        totals = np.bincount(self.person, scores, minlength=self.people)[present]
-        highest = np.full(self.people, -np.inf)
-        np.maximum.at(highest, self.person, scores)
-        pooled = np.zeros((3, self.people))
-        pooled[:, present] = standardised(
-            np.array([totals / counts[present], highest[present], totals / np.sqrt(counts[present])])
-        )
-        # Rounding keeps people with equal scores tied, in whatever order their rows were summed.
-        return pooled.round(9)
+
+def pool_by_person(scores: np.ndarray, person: np.ndarray, people: int) -> np.ndarray:
+    """Return 3 × people, from the scores of rows: each person's mean, their highest, and their sum ÷ √n.
+
+    The highest finds one copied row among many, and the others a faint trace in all. Each is standardised among
+    the people who have rows here. Those who have none get 0, which says nothing either way.
+    """
+    if not len(scores):
+        return np.zeros((3, people))
+    scores = scores - scores.mean()
+    counts = np.bincount(person, minlength=people)
+    present = counts > 0
+    totals = np.bincount(person, scores, minlength=people)[present]
+    highest = np.full(people, -np.inf)
+    np.maximum.at(highest, person, scores)
+    pooled = np.zeros((3, people))
+    pooled[:, present] = standardised(
+        np.array([totals / counts[present], highest[present], totals / np.sqrt(counts[present])])
+    )
+    # Rounding keeps people with equal scores tied, in whatever order their rows were summed.
+    return pooled.round(9)
 
 
 def standardised(scores: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The labels that tie a database's tables together, and the labelled tables that the networks are trained on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from raytab.generators.clavaddpm.recipe import ClavaDDPMRecipe
 from raytab.support.seeds import derive_seed
 from raytab.tables import Column, Schema, Table
 from raytab.tables.linked import NO_ROW, Link, LinkedTables, Structure
+from raytab.tables.recoding import recoded
 
 Labels = Mapping[Link, np.ndarray]  # for each link, the label of each parent row
 
@@ -58,6 +59,11 @@ class Layout:
         links = [*self.structure.links_to(part.table), *([part.link] if part.link else [])]
         labels = (Column(name=f"cluster of {link.name}", kind="category", labels=codes) for link in links)
         return Schema(columns=(*self.schemas[part.table].columns, *labels))
+
+    def recoded(self, database: LinkedTables) -> LinkedTables:
+        """Return a database that has these tables and columns, with its labels in this layout's codes."""
+        tables = {name: recoded(table, self.schemas[name]) for name, table in database.tables.items()}
+        return replace(database, tables=tables)
 
     def rows(self, part: Part, database: LinkedTables, labels: Labels) -> Table:
         """Return the rows of `database` that a network sees, with the columns of `schema`."""
@@ -109,7 +115,7 @@ class Clustering:
     def state(self) -> State:
         """Return what `restore` needs besides the recipe."""
         structure = self.layout.structure
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for index, link in enumerate(structure.links):
             own = self.clusters[link].arrays()
             own |= {"size_labels": self.sizes[link].labels, "size_means": self.sizes[link].means}

@@ -78,6 +78,11 @@ class LinkedModelSpec(StepSpec):
             networks[part] = ModelSpec(f"{self.name}, {part.name}", recipe, rows, derive_seed(self.seed, part.name))
         return networks
 
+    @property
+    def entries(self) -> list[Spec]:
+        """All that the store must hold for the model to be loaded."""
+        return [self, *self.networks.values()]
+
     def training_rows(self, read: Read) -> LinkedTables:
         """Return the database that the model is fitted to."""
         return self.database if isinstance(self.database, LinkedTables) else self.database.load(read)
@@ -160,7 +165,7 @@ class LinkedSampleSpec(StepSpec):
 
     @property
     def inputs(self) -> list[Spec]:
-        return [self.model, *self.model.networks.values()]
+        return self.model.entries
 
     def rows_in(self, table: str) -> int:
         """Return about how many rows a table will have."""
@@ -197,7 +202,8 @@ class LinkedSampleSpec(StepSpec):
         structure = layout.structure
         arrays = read(self).arrays
         tables = {
-            table: Table(layout.schemas[table], arrays[f"table {index}"]) for index, table in enumerate(structure.tables)
+            table: Table(layout.schemas[table], arrays[f"table {index}"])
+            for index, table in enumerate(structure.tables)
         }
         parents = {link: arrays[f"link {index}"] for index, link in enumerate(structure.links)}
         return LinkedTables(structure, tables, parents)

@@ -86,7 +86,12 @@ class TabDDPM(Generator, Denoising):
         return self.codec.decode(x.cpu().numpy())
 
     def denoise(
-        self, rows: int, rng: torch.Generator, bound: float | None = None, journal: Journal = NO_JOURNAL, guidance: Guidance | None = None
+        self,
+        rows: int,
+        rng: torch.Generator,
+        bound: float | None = None,
+        journal: Journal = NO_JOURNAL,
+        guidance: Guidance | None = None,
     ) -> Tensor:
         """Draw `rows` encoded rows from `rng`, as rows × d. A `bound` clips each step's estimate of the clean row."""
         x = torch.randn(rows, self.codec.width, generator=rng, device=self.device)

@@ -209,15 +209,21 @@ def _set_reference_aside(holdout: Rows, job: AuditJob) -> tuple[Rows, Rows]:
 def _shadows(
     job: AuditJob, recipe: Recipe, reference: Rows, members: int, released: int, warnings: list[str]
 ) -> list[Shadow]:
-    room = len(reference) - min(len(reference) // 2, job.shadows.challenge // 2)
+    rows = shadow_size(job, len(reference), members, "rows", warnings)
+    return make_shadows(job, job.shadows.recipe(recipe), reference, rows, released / members)
+
+
+def shadow_size(job: AuditJob, reference: int, members: int, unit: str, warnings: list[str]) -> int:
+    """Return how many of the reference's rows or people, as `unit` says, each shadow trains on."""
+    room = reference - min(reference // 2, job.shadows.challenge // 2)
     rows = job.shadows.rows or min(members, room)
     if job.shadows.count and not MIN_ROWS <= rows <= room:
         raise InputError(
-            f"{len(reference):,} reference rows are too few to train shadow models on. Pass a larger --reference."
+            f"{reference:,} reference {unit} are too few to train shadow models on. Pass a larger --reference."
         )
     if job.shadows.count and rows < members:
         warnings.append(
-            f"Shadow models had {rows:,} training rows where the release had {members:,}, which weakens the "
+            f"Shadow models had {rows:,} training {unit} where the release had {members:,}, which weakens the "
             "attacks that use them. A larger --reference would close the gap."
         )
-    return make_shadows(job, job.shadows.recipe(recipe), reference, rows, released / members)
+    return rows

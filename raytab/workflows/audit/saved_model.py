@@ -2,7 +2,6 @@
 
 import os
 
-import numpy as np
 import torch
 
 from raytab.attacks.evidence import Encoding
@@ -10,6 +9,7 @@ from raytab.generators import Denoising, Generator, Recipe, load_model
 from raytab.generators.external.noise_predictor import ForeignDenoiser, NoisePredictor
 from raytab.support.errors import InputError
 from raytab.tables import Schema, Table
+from raytab.tables.recoding import recoded
 
 ModelSource = str | os.PathLike[str] | NoisePredictor
 
@@ -30,14 +30,7 @@ class Recoded(Denoising):
         return self.model.timesteps
 
     def encode(self, table: Table) -> torch.Tensor:
-        values = table.values.copy()
-        for j, (column, own) in enumerate(zip(table.schema.features, self.schema.features, strict=True)):
-            if column.labels != own.labels:
-                own_code = {label: code for code, label in enumerate(own.labels)}
-                # The model has no code for a label that it never saw, so that label borrows one.
-                codes = [own_code.get(label, code % len(own.labels)) for code, label in enumerate(column.labels)]
-                values[:, j] = np.array(codes)[values[:, j].astype(int)]
-        return self.model.encode(Table(self.schema, values))
+        return self.model.encode(recoded(table, self.schema))
 
     def residuals(self, x: torch.Tensor, noise: torch.Tensor, t: int) -> torch.Tensor:
         return self.model.residuals(x, noise, t)

@@ -23,6 +23,7 @@ from raytab.workflows.audit.saved_model import ModelSource
 from raytab.workflows.case import Case, Target
 from raytab.workflows.linked.checks import as_single_table, check_coverage, check_release, in_table
 from raytab.workflows.linked.identifiers import linked_identifiers
+from raytab.workflows.linked.models import open_linked_model, with_models
 from raytab.workflows.linked.overlap import check_distinct, person_codes
 from raytab.workflows.linked.targets import Cohort, linked_target, released_people
 from raytab.workflows.policy import Policy
@@ -44,11 +45,10 @@ def prepare_linked_audit(
     policy: Policy | None = None,
 ) -> Case:
     """Read and check the databases of `audit_sources`, and draw the people to score."""
-    if job.generator or model_source:
-        raise InputError("--generator and --model cannot be used on linked tables. Leave them out.")
-    tables = read_linked(sources, job.data, digests=True)
-    case = linked_case(job, tables)[0]
-    return replace(case, policy=policy)
+    saved = open_linked_model(model_source, job.data)
+    tables = read_linked(sources, job.data, saved.clustering.layout.schemas if saved else None, digests=True)
+    case, reference = linked_case(job, tables)
+    return replace(with_models(case, job, saved, reference.database), policy=policy)
 
 
 def linked_case(job: AuditJob, tables: ReconciledLinked) -> tuple[Case, Cohort]:

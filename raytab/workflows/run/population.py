@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from http.client import HTTPException
 from json import JSONDecodeError
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from raytab.support.seeds import derive_rng
 from raytab.support.settings import unknown
 from raytab.tables import Reconciled, Table, read_tables
 from raytab.tables.io.files import Source, name_key
+from raytab.tables.linked import LinkedSource, People, read_linked
 from raytab.tables.perturbing import with_marginals_only, with_uniform_noise
 from raytab.tables.splits import Membership, split_people, split_population
 from raytab.tables.table import SECONDS
@@ -33,7 +35,7 @@ class PopulationSplit:
     holdout: Table  # for heuristics and utility
 
 
-def read_population(settings: Data, data: Source | None = None) -> Reconciled:
+def read_population(settings: Data, data: Source | LinkedSource | None = None) -> Reconciled:
     """Read `data`, or else the table that the settings name."""
     if data is None and settings.path:
         data = settings.path
@@ -41,7 +43,18 @@ def read_population(settings: Data, data: Source | None = None) -> Reconciled:
         data = _from_openml(settings.openml)
     elif data is None:
         raise InputError("data.path is not set. Give a file or a glob: --set data.path=FILE")
-    return read_tables({"population": data}, settings, digests=True)
+    if settings.metadata is not None:
+        return _read_people(cast(LinkedSource, data), settings)
+    return read_tables({"population": cast(Source, data)}, settings, digests=True)
+
+
+def _read_people(data: LinkedSource, settings: Data) -> Reconciled:
+    """Read linked tables as one table that has a summary row for each person, and keeps the database."""
+    role = "population"
+    read = read_linked({role: data}, settings, digests=True)
+    people = People.of(read.databases[role])
+    codes = np.arange(len(people))
+    return Reconciled({role: people}, {role: role}, {role: codes}, {role: {}}, {role: {}}, inputs=read.inputs)
 
 
 def _from_openml(identifier: int) -> pd.DataFrame:

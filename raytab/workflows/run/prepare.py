@@ -5,9 +5,11 @@ from raytab.generators.specs import ModelSpec
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_seed
 from raytab.tables import Reconciled
+from raytab.tables.linked import People
 from raytab.workflows.candidates import draw_candidates
 from raytab.workflows.case import Case, Target, make_shadows, released_sample
 from raytab.workflows.groups import group_warnings
+from raytab.workflows.linked.run import prepare_linked_run
 from raytab.workflows.run.population import split_for_run
 from raytab.workflows.settings import RunJob
 
@@ -19,6 +21,8 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
         raise InputError(f"targets.challenge is half members, so it can be at most {2 * targets.rows:,}")
     if targets.control and targets.count < 2:
         raise InputError("targets.control scores each challenge against another target, so it needs two or more")
+    if isinstance(population := tables.tables["population"], People):
+        return prepare_linked_run(job, tables, population.database)
 
     # Disjoint rows for each target, and the rest for the attacker.
     split = split_for_run(job, tables)

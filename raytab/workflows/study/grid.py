@@ -2,6 +2,7 @@
 
 from raytab.engine.lab import BaseLab
 from raytab.tables.io.files import Source
+from raytab.tables.linked import LinkedSource
 from raytab.workflows.run.population import read_population
 from raytab.workflows.study.cells import Prepared, run_cells
 from raytab.workflows.study.design import Study
@@ -9,7 +10,7 @@ from raytab.workflows.study.result import StudyResult, summarize_study
 from raytab.workflows.study.search import first_cell, search_and_confirm
 
 
-def prepare_study(study: Study, data: Source | None = None) -> Prepared:
+def prepare_study(study: Study, data: Source | LinkedSource | None = None) -> Prepared:
     """List a study's cells, and read each of their tables once. `data` takes the place of the job's `data.path`."""
     cells = study.cells()
     if study.design.search:

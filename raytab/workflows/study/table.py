@@ -15,6 +15,7 @@ _QUALITY = (
     *("shape", "pair_trends", "ks", "tvd", "correlation_difference", "mutual_information_difference"),
     *("alpha_precision", "beta_recall", "delta_r2", "delta_f1"),
 )
+_RELATIONAL_QUALITY = ("cardinality", "cross_table_trends", "distant_trends")
 
 
 def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.DataFrame:
@@ -64,4 +65,6 @@ def _of_the_cell(result: dict[str, Any]) -> dict[str, Any]:
     if quality:
         figures |= {name: np.nan if quality[name] is None else quality[name] for name in _QUALITY}
         figures["downstream_auc"] = np.mean(list(quality["downstream_auc"].values()) or np.nan)
+    if links := (result.get("linked") or {}).get("quality"):
+        figures |= {name: np.nan if links[name] is None else links[name] for name in _RELATIONAL_QUALITY}
     return figures | {f"attacker_{name}": value for name, value in result["divergence"].items()}

@@ -17,6 +17,7 @@ from raytab.generators.external.python_class import CustomRecipe
 from raytab.support.errors import InputError
 from raytab.support.folders import Location, is_uri
 from raytab.support.settings import is_settings_file, merge, read_yaml
+from raytab.tables.linked.metadata import metadata_content
 from raytab.workflows.settings import RunJob
 from raytab.workflows.study.design import Study
 
@@ -35,7 +36,7 @@ def absolute_location(location: Location) -> str:
 
 
 def portable_job(job: dict[str, Any]) -> dict[str, Any]:
-    """Return a copy of the job in which the tables' paths are absolute, and a recipe file has been read in."""
+    """Return a copy of the job in which the tables' paths are absolute, and recipes and metadata are read in."""
     job = copy.deepcopy(job)
     study = _section(job, "study")
     datasets = {} if study.get("folder") else _section(study, "datasets")
@@ -44,6 +45,12 @@ def portable_job(job: dict[str, Any]) -> dict[str, Any]:
     for section, key in path_settings:
         if section.get(key) and isinstance(section[key], str | os.PathLike):
             section[key] = absolute_location(section[key])
+    for data in (
+        _section(job, "data"),
+        *(_section(_section(study, "datasets"), name) for name in _section(study, "datasets")),
+    ):
+        if isinstance(data.get("metadata"), str | os.PathLike):
+            data["metadata"] = metadata_content(data["metadata"])
     recipe = job.get("generator")
     if isinstance(recipe, str | os.PathLike) and is_settings_file(recipe):
         job["generator"] = read_yaml(Path(recipe))
@@ -59,7 +66,8 @@ def job_inputs(job: dict[str, Any]) -> tuple[list[str], list[Recipe]]:
     tables = [f"{glob.escape(folder)}/[!.]*"] if isinstance(folder, str) else []
     recipes: dict[str, Recipe] = {}
     for run in _runs(job):
-        select_attacks(run.attacks, run.attack_settings, get_args(Need))  # refuses unknown names and settings
+        needs = [need for need in get_args(Need) if need != "linked" or run.data.metadata]
+        select_attacks(run.attacks, run.attack_settings, needs)  # refuses unknown names and settings
         run.planned_risks()  # likewise
         path = run.data.path
         if path:
