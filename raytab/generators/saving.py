@@ -28,7 +28,11 @@ def pack(model: Generator) -> State:
         "schema": model.schema.model_dump(mode="json"),
         "state": state.facts,
     }
-    return State(state.arrays, facts)
+    return State(_contiguous(state.arrays), facts)
+
+
+def _contiguous(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: np.asarray(array, order="C") for name, array in arrays.items()}
 
 
 def unpack(packed: State) -> Generator:
@@ -46,8 +50,7 @@ def save_model(model: Generator, folder: str | os.PathLike[str]) -> None:
 
 def write_model(packed: State, folder: str | os.PathLike[str]) -> None:
     """Write a model's arrays and facts as those two files."""
-    contiguous = {name: np.asarray(array, order="C") for name, array in packed.arrays.items()}
-    write_private(Path(folder, "weights.safetensors"), safetensors.numpy.save(contiguous))
+    write_private(Path(folder, "weights.safetensors"), safetensors.numpy.save(_contiguous(packed.arrays)))
     write_private(Path(folder, "model.json"), json.dumps(packed.facts, indent=1).encode())
 
 

@@ -14,6 +14,7 @@ from typing import ClassVar, Literal
 
 from raytab.generators.base import Journal, Recipe, State
 from raytab.generators.registry import generator_class
+from raytab.generators.saved import SavedModel
 from raytab.support.devices import GpuUse
 from raytab.tables import Schema, Table
 
@@ -26,7 +27,7 @@ class ModelSpec:
     recipe: Recipe
     rows: "Table | SampleSpec | DerivedRows"
     seed: int
-    parent: "ModelSpec | None" = None  # the model to fine-tune
+    parent: "ModelSpec | SavedModel | None" = None  # the model to fine-tune
 
     @cached_property
     def key(self) -> str:

@@ -22,6 +22,7 @@ from raytab.tables.geometry.quantiles import GaussianCodec, NormalQuantiles
 
 # A row has diverged if an encoded value lies beyond ±this, where it would decode to a training column's exact extreme.
 _PLAUSIBLE = 6.0
+_UNSTABLE_SHARE = 0.05  # of the rows; a sound model loses under 1%
 
 
 class TabDDPM(Generator, Denoising):
@@ -66,7 +67,8 @@ class TabDDPM(Generator, Denoising):
     def sample(self, rows: int, seed: int, journal: Journal = NO_JOURNAL, guidance: Guidance | None = None) -> Table:
         """Return `rows` synthetic rows, each steered toward its label if there is `guidance`.
 
-        A row that diverges is drawn again, up to three times, and the last attempt is clipped to the plausible range.
+        If many rows diverge, all are drawn again without the noisiest timestep, which is the usual cause.
+        A row that still diverges is drawn again up to three times, the last time clipped to the plausible range.
         The journal gets a warning if more than 1% of the rows needed clipping.
 
         Raises:
@@ -74,10 +76,14 @@ class TabDDPM(Generator, Denoising):
         """
         rng = torch.Generator(self.device).manual_seed(seed)
         x = self.denoise(rows, rng, journal=journal, guidance=guidance)
+        unstable = len(_diverged_rows(x)) > _UNSTABLE_SHARE * rows
+        if unstable:  # the rows that survived such a start are not a fair sample either
+            x = self.denoise(rows, rng, journal=journal, skip_noisiest=True, guidance=guidance)
         for bound in (None, None, _PLAUSIBLE):
             diverged = _diverged_rows(x)
             if diverged:
-                x[diverged] = self.denoise(len(diverged), rng, bound, journal, guidance and guidance.take(diverged))
+                own = guidance.take(diverged) if guidance else None
+                x[diverged] = self.denoise(len(diverged), rng, bound, journal, skip_noisiest=unstable, guidance=own)
         clipped = len(diverged)
         if clipped > rows / 100:
             journal.warn(f"{clipped:,} of {rows:,} rows kept diverging and were clipped. Train the model for longer.")
@@ -91,12 +97,13 @@ class TabDDPM(Generator, Denoising):
         rng: torch.Generator,
         bound: float | None = None,
         journal: Journal = NO_JOURNAL,
+        skip_noisiest: bool = False,
         guidance: Guidance | None = None,
     ) -> Tensor:
         """Draw `rows` encoded rows from `rng`, as rows × d. A `bound` clips each step's estimate of the clean row."""
         x = torch.randn(rows, self.codec.width, generator=rng, device=self.device)
         predict = guidance.steer(self._predict, self.schedule) if guidance else self._predict
-        return denoise(predict, self.schedule, x, rng, bound, journal)
+        return denoise(predict, self.schedule, x, rng, bound, journal, skip_noisiest)
 
     @property
     def timesteps(self) -> int:
