@@ -5,15 +5,16 @@ data:
   root: account
 generator:
   name: clavaddpm
-  layers: [128, 128, 128]
-  timesteps: 100
+  layers: [128, 128]
+  timesteps: 50
   steps: 2000
-  batch_size: 256
+  batch_size: 128
   learning_rate: 0.004
   classifier:
+    layers: [64, 64]
     steps: 1000
 targets:
   count: 1
-  rows: 300
+  rows: 1000  # accounts
 shadows:
-  count: 2
+  count: 0  # each one trains two more sets of 16 networks; --shadows 2 adds the attacks that need them

@@ -13,10 +13,25 @@ from raytab.workflows.study import grid
 from tests.samples import patients
 
 JOBS = Path(__file__).parents[1] / "jobs"
-MODELS = {"berka.yaml": 60, "berka-small.yaml": 14, "diabetes.yaml": 20, "in-context/ctr23.yaml": 35 * 3 * 3 * 7}
+MODELS = {
+    "berka-linked.yaml": 16,
+    "berka.yaml": 60,
+    "berka-small.yaml": 14,
+    "diabetes.yaml": 20,
+    "in-context/ctr23.yaml": 35 * 3 * 3 * 7,
+}
+
+
+def linked_berka(data, folder):
+    """Return a folder of the eight tables, with the first of the transactions."""
+    for file in (*(data / "linked/berka").iterdir(), data / "tables/trans.asc"):
+        (folder / file.name).symlink_to(file)
+    return folder
 
 
 def inputs(name, job, request, folder):
+    if name == "berka-linked.yaml":
+        return [f"data.path={linked_berka(request.getfixturevalue('data'), folder)}", "targets.rows=100"]
     preset = job.get("data", {}).get("preset")
     if preset:
         path = {"berka": "midst/train/*/train_with_id.csv", "diabetes": "tables/diabetic_data.csv.gz"}[preset]

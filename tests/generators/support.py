@@ -14,6 +14,7 @@ from raytab.generators import Journal, Training, generator_class, parse_recipe
 
 SMALL = {
     "tabddpm": {"steps": 20, "layers": [16], "timesteps": 10, "batch_size": 32},
+    "clavaddpm": {"steps": 20, "layers": [16], "timesteps": 10, "batch_size": 32},
     "tabdiff": {"epochs": 4, "embedding": 16, "layers": [16], "feed_forward": 8, "sampling_steps": 4},
     "ctgan": {"epochs": 4, "embedding": 8, "generator_layers": [16], "critic_layers": [16], "batch_size": 50},
     "tvae": {"epochs": 4, "embedding": 8, "layers": [16]},

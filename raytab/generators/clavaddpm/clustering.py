@@ -20,9 +20,9 @@ UNLINKED = 0  # the label of a parent with no children, and of a child with no p
 FEWEST_PARENTS = 5  # in a cluster, so that the model keeps no mean of one person's rows
 _MOST_FITTED_ROWS = 10_000
 _CHUNK_ROWS = 50_000
-# Without a floor this high, a component gains most by fixing one category, and the weights of the columns count for
-# nothing. Numbers are scaled to the range from −1 to 1.
-_VARIANCE_FLOOR = 0.01
+# Numbers are scaled to the range from −1 to 1. With a lower floor, a component gains most by fixing the child's
+# categories, and so says little of the parent. With a higher one, the components merge.
+_VARIANCE_FLOOR = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Clusters:
             labels = clusters.label_parents(parents, children, parent_of)
             large = np.bincount(labels, minlength=len(clusters.weights) + 1)[1:] >= FEWEST_PARENTS
             if large.all():
-                return clusters
+                return clusters._only(_in_order_of_likeness(clusters.means))
             clusters = clusters._only(np.flatnonzero(large))
         return single
 
@@ -115,6 +115,15 @@ class Clusters:
             arrays["means"],
             arrays["variances"],
         )
+
+
+def _in_order_of_likeness(means: np.ndarray) -> np.ndarray:
+    """Order components along the direction in which they differ most.
+
+    TabDDPM takes a label's code for a number, so it learns an ordered label better, and a near miss does less harm.
+    """
+    centred = means - means.mean(axis=0)
+    return np.argsort(centred @ np.linalg.svd(centred, full_matrices=False).Vh[0])
 
 
 def _embedding(table: Table) -> Embedding:
