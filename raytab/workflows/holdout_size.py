@@ -46,6 +46,7 @@ class Headcount:
     people: int
     rows: int
     reference: int
+    linked_variants: int = 0  # the further scores that each person gets, in linked tables
 
     def holdout_size(self, holdout: int, job: AuditJob) -> HoldoutSize:
         """Judge a holdout of so many people against the job's budget, and find the smallest that would do."""
@@ -71,7 +72,7 @@ class Headcount:
         available: set[Need] = {*_FROM_FILES, "shadows"} if job.generator else _FROM_FILES
         attacks = len(select_attacks([DEFAULT], {}, available).planned)
         poolings = 2 if self.people < self.rows else 1
-        return harmless_bounds(job.budget, members, non_members, attacks * poolings)
+        return harmless_bounds(job.budget, members, non_members, attacks * poolings + self.linked_variants)
 
     def _most_scored(self, job: AuditJob) -> int:
         return job.max_rows * self.people // self.rows

@@ -33,6 +33,11 @@ def variant_views(database: LinkedTables) -> list[LinkedView]:
     return [view for view in views_of(database) for _ in _poolings(view, database)[-2:]]
 
 
+def variant_count(database: LinkedTables) -> int:
+    """Return how many variants all the attacks of this module have together."""
+    return len(_ROW_ATTACKS) * len(variant_views(database)) + 2
+
+
 def _poolings(view: LinkedView, database: LinkedTables) -> range:
     """Return which of `ViewEvidence.pooled`'s scores can differ: one, if each person has a single row."""
     single = view.kind in ("profile", "summary") or view.table == database.structure.root

@@ -10,7 +10,7 @@ from raytab.cli import options as o
 
 def split(
     context: typer.Context,
-    data: Annotated[str, Argument(metavar="DATA", help="The real table.")],
+    data: Annotated[str, Argument(metavar="DATA", help="The real table, or a folder of linked tables.")],
     out: Annotated[str, Option(metavar="DIR", help="The folder or URI for the three tables.")],
     holdout_share: Annotated[float, Option(help="Of the people, to compare the members with.")] = 0.3,
     reference_share: Annotated[float, Option(help="Of the people, for the attacker to learn from.")] = 0.2,
@@ -29,6 +29,8 @@ def split(
     date_formats: o.DateFormats = None,
     ignore: o.Ignore = None,
     group: o.Group = None,
+    metadata: o.Metadata = None,
+    root: o.Root = None,
     preset: o.Preset = None,
     decimal: o.Decimal = None,
     day_first: o.DayFirst = None,
@@ -49,7 +51,7 @@ def split(
         format=file_format,
     )
     for role, name in parts.files.items():
-        display.say(f"{out.rstrip('/')}/{name}: {parts.people[role]:,} people, {len(getattr(parts, role)):,} rows")
+        display.say(f"{out.rstrip('/')}/{name}: {parts.people[role]:,} people, {parts.rows(role):,} rows")
     display.show_warnings(parts.warnings)
     if parts.holdout_size:
         display.say(" ".join(parts.holdout_size.sentences), None if parts.holdout_size.enough else "yellow")

@@ -1,7 +1,7 @@
 """`LinkedTables`, the form that a database takes once it is read."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,8 +58,8 @@ class LinkedTables:
         parents = self.parents[link]
         return np.bincount(parents[parents != NO_ROW], minlength=len(self.tables[link.parent]))
 
-    def rows_of(self, people: np.ndarray | slice) -> dict[str, np.ndarray]:
-        """Return, by table, the positions of the rows that `take` keeps for these people."""
+    def rows_of(self, people: np.ndarray | slice, whole: Collection[str] = ()) -> dict[str, np.ndarray]:
+        """Return, by table, the positions of the rows that `take` keeps. `whole` names shared tables to keep all of."""
         chosen = np.arange(len(self))[people]
         turn = _new_positions(chosen, len(self))
         rows = {}
@@ -71,6 +71,7 @@ class LinkedTables:
             used = [
                 self.parents[link][rows[link.child]] for link in self.structure.links_to(table) if link.child in rows
             ]
+            used += [np.arange(len(self.tables[table]))] if table in whole else []
             rows[table] = np.setdiff1d(np.concatenate(used), [NO_ROW])
         for table in self.structure.detached:
             kept = np.ones(len(self.tables[table]), dtype=bool)

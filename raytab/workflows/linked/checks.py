@@ -132,7 +132,7 @@ def check_coverage(train: LinkedTables, reference: LinkedTables) -> tuple[list[D
         person, positions = references(train, table)
         unowned = rows - len(np.unique(positions[person != NO_ROW]))
         if table in lookups:
-            caveats.append(f"People share the rows of '{table}', which are not themselves covered.")
+            caveats.append(f"People share the rows of '{table}', so it was audited only as columns of theirs.")
         elif unowned:
             message = f"{unowned:,} training rows of '{table}' belong to no person, and were not audited."
             caveats.append(message)
@@ -157,6 +157,6 @@ def _unaudited_file(name: str) -> Doubt:
 def _detached(table: str, root: str) -> Doubt:
     message = (
         f"Its rows neither hang from '{root}' nor supply columns to rows that do, so they were not attacked. Take it "
-        f"out of the release and the metadata, choose another --root, or pass --ignore '{table}.COLUMN' for each column."
+        f"out of the release and the metadata, choose another --root, or --ignore each '{table}.COLUMN'."
     )
     return Doubt(code="unaudited_table", title="a table was not audited", message=message)
