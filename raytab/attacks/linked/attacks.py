@@ -1,5 +1,6 @@
 """Scoring people by their rows in each view of a database: each table, each join, each profile and the summary."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -17,7 +18,7 @@ from raytab.tables.linked.views import LinkedView, views_of
 
 ByColumns = dict[tuple[str, ...], np.ndarray]
 _ROW_ATTACKS = (Gaps(), Linkage(), Subsets())
-_LOOSENESS = 0.03  # the regression's C
+_INVERSE_PENALTY = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def variant_views(database: LinkedTables) -> list[LinkedView]:
 
 def variant_count(database: LinkedTables) -> int:
     """Return how many variants all the attacks of this module have together."""
-    return len(_ROW_ATTACKS) * len(variant_views(database)) + 2
+    return len(_ROW_ATTACKS) * (len(variant_views(database)) + 1) + 2
 
 
 def _poolings(view: LinkedView, database: LinkedTables) -> range:
@@ -108,6 +109,10 @@ class Combined(Attack):
     def score(self, evidence: Evidence) -> np.ndarray:
         return standardised(_features(evidence).mean(axis=0))
 
+    def score_variants(self, evidence: Evidence) -> np.ndarray:
+        # A kind of leak that only one attack on rows can see would be diluted by the other two.
+        return np.array([self.score(evidence), *(_features(evidence, [own]).mean(axis=0) for own in _ROW_ATTACKS)])
+
 
 class KnownMembers(Combined):
     """A logistic regression on the scores in all views, which learns from known people where the release leaks."""
@@ -119,10 +124,10 @@ class KnownMembers(Combined):
         if not known.any():
             return super().score(evidence)
         features = np.vstack([_features(evidence), super().score(evidence)]).T
-        regression = LogisticRegression(C=_LOOSENESS, max_iter=1000)
+        regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
         return regression.fit(features[known], evidence.known_members[known]).decision_function(features)
 
 
-def _features(evidence: Evidence) -> np.ndarray:
+def _features(evidence: Evidence, attacks: Sequence[Attack] = _ROW_ATTACKS) -> np.ndarray:
     """Return features × people: every pooling of every attack on rows, in every view."""
-    return np.vstack([view.pooled for attack in _ROW_ATTACKS for view in _view_scores(evidence, attack)])
+    return np.vstack([view.pooled for attack in attacks for view in _view_scores(evidence, attack)])
