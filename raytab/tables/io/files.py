@@ -101,7 +101,7 @@ def _read_matches(
 ) -> tuple[pd.DataFrame, dict[str, tuple[str, ...]]]:
     """Read the files that a pattern matches as one table. Return it with each workbook's unread sheets, by path."""
     if matches.filesystem:
-        with refusing_damage(role, "a folder of Parquet files alone. Name other files with a glob"):
+        with refusing_damage(role, "a folder of Parquet files alone. Name other files with a glob, or give --metadata"):
             return _tidy(read_partitioned(matches.filesystem, matches.paths, matches.base, role), role), {}
     frames = []
     unread_sheets = {}

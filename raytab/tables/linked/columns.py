@@ -30,6 +30,13 @@ def check_options(options: TableOptions, columns: Mapping[str, Collection[str]])
             raise InputError(unknown("column", name, qualified))
 
 
+def named_columns(given: Mapping[str, T], table: str, columns: Collection[str]) -> dict[str, T]:
+    """Return the value for each of a table's `columns` that `given` names, as `table.column` or else as `column`."""
+    by_key = {name_key(name): value for name, value in given.items()}
+    spellings = ((column, name_key(name)) for column in columns for name in (column, f"{table}.{column}"))
+    return {column: by_key[key] for column, key in spellings if key in by_key}
+
+
 def options_for(
     table: str, first: Collection[str], anywhere: Collection[str], metadata: Metadata, options: TableOptions
 ) -> TableOptions:
@@ -40,9 +47,7 @@ def options_for(
     """
 
     def own(given: Mapping[str, T], columns: Collection[str]) -> dict[str, T]:
-        by_key = {name_key(name): value for name, value in given.items()}
-        spellings = ((column, name_key(name)) for column in columns for name in (column, f"{table}.{column}"))
-        return {column: by_key[key] for column, key in spellings if key in by_key}
+        return named_columns(given, table, columns)
 
     declared = own(metadata.columns[table], first)
     keys = own(dict.fromkeys(metadata.identifying_columns(table), "id"), first)

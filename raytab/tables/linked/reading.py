@@ -1,6 +1,7 @@
 """Reading several of a user's databases, table by table, under one schema for each table."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from raytab.tables.io.digests import InputTable
 from raytab.tables.io.files import name_key
 from raytab.tables.io.loading import is_real
 from raytab.tables.io.reconcile import Reconciled, read_tables
-from raytab.tables.linked.columns import check_options, options_for
+from raytab.tables.linked.columns import check_options, named_columns, options_for
 from raytab.tables.linked.database import LinkedTables
 from raytab.tables.linked.folders import LinkedSource
 from raytab.tables.linked.keys import Keys
@@ -71,7 +72,8 @@ def read_linked(
         if first.frames[table].empty:
             raise InputError(f"{first.sources[table]} has no rows. Remove the table '{table}' from the metadata.")
         own_options[table] = options_for(table, list(first.frames[table]), columns[table], metadata, options)
-        by_table[table] = _read_table(table, loaded, own_options[table], base[table] if base else None)
+        read = _read_table(table, loaded, own_options[table], base[table] if base else None)
+        by_table[table] = read if base else _with_integers(read, named_columns(options.types, table, columns[table]))
 
     databases = {}
     for role, database in loaded.items():
@@ -99,20 +101,22 @@ def _read_table(
     names = {role: loaded[role].sources[table] for role in frames}
     read = read_tables(frames, options, base and Schema(columns=(*base.columns, _FILLER)), names=names)
 
-    real = np.concatenate([rows.values for role, rows in read.tables.items() if is_real(role)])
-    schema = next(iter(read.tables.values())).schema
-    schema = Schema(columns=(schema if base else _with_integers(schema, real)).columns[:-1])
+    schema = Schema(columns=next(iter(read.tables.values())).schema.columns[:-1])
     return replace(read, tables={role: Table(schema, rows.values[:, :-1]) for role, rows in read.tables.items()})
 
 
-def _with_integers(schema: Schema, real: np.ndarray) -> Schema:
-    """Call the columns of whole numbers integers. SDV calls them and fractions alike "numerical"."""
-    is_whole = dict(zip(schema.names, (np.nan_to_num(real) % 1 == 0).all(axis=0), strict=True))
+def _with_integers(read: Reconciled, typed: Collection[str]) -> Reconciled:
+    """Call the columns of whole numbers integers, unless the user has `typed` them. SDV has one type for both."""
+    schema = next(iter(read.tables.values())).schema
+    real = np.concatenate([rows.values for role, rows in read.tables.items() if is_real(role)])
+    is_whole = (np.nan_to_num(real) % 1 == 0).all(axis=0)
+    whole = set(itertools.compress(schema.names, is_whole)) - set(typed)
     columns = (
-        column.model_copy(update={"kind": "integer"}) if column.kind == "number" and is_whole[column.name] else column
+        column.model_copy(update={"kind": "integer"}) if column.kind == "number" and column.name in whole else column
         for column in schema.columns
     )
-    return Schema(columns=tuple(columns))
+    schema = Schema(columns=tuple(columns))
+    return replace(read, tables={role: Table(schema, rows.values) for role, rows in read.tables.items()})
 
 
 def _with_filler(frame: pd.DataFrame) -> pd.DataFrame:

@@ -110,6 +110,10 @@ def linked_case(job: AuditJob, tables: ReconciledLinked) -> tuple[Case, Cohort]:
         for name, form in (read.forms | dict.fromkeys(read.absent, "absent")).items()
     }
     keys = Keys.total([tables.keys[role] for role in tables.releases])
+    caveats += [
+        f"{count:,} rows of '{link.child}' in the release are orphans, so each was attacked alone, as nobody's."
+        for link, count in keys.orphans.items()
+    ]
     return replace(case, forms=forms, files=tables.inputs, caveats=caveats, keys=keys), reference
 
 

@@ -1,0 +1,116 @@
+"""Audits of linked tables, on the airlines database in $RAYTAB_DATA/linked.
+
+python benchmarks/linked.py attacks [RELEASE ...]     the whole command on each release, with its time and memory
+python benchmarks/linked.py growth [RELEASE]          the same with ten times the people
+python benchmarks/linked.py null TRIALS [PEOPLE]      false alarms, when the release is other real people
+
+In the last, each person keeps a random share of their rows, so that people have very unequal numbers of them.
+"""
+
+import json
+import resource
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from timing import data_folder, run_raytab
+
+import raytab
+from raytab.engine.lab import LocalLab
+from raytab.engine.opening import open_store
+from raytab.workflows.assess import attack
+from raytab.workflows.leakage import Leakage
+from raytab.workflows.linked.audit import prepare_linked_audit
+from raytab.workflows.linked.copies import check_linked_copies
+from raytab.workflows.settings import AuditJob
+
+Database = dict[str, pd.DataFrame]
+REAL = ("train", "holdout", "reference")
+ROOT, CHILD, KEY = "loyalty_history", "activity", "loyalty_history_id"
+LABELS = "country province city postal_code gender education marital_status loyalty_card enrollment_type"
+METADATA = {
+    "METADATA_SPEC_VERSION": "V1",
+    "tables": {
+        ROOT: {"primary_key": KEY, "columns": {name: {"sdtype": "categorical"} for name in LABELS.split()}},
+        CHILD: {"primary_key": "activity_id", "columns": {}},
+    },
+    "relationships": [
+        {"parent_table_name": ROOT, "child_table_name": CHILD, "parent_primary_key": KEY, "child_foreign_key": KEY}
+    ],
+}
+
+
+def folder_of(name: str) -> Path:
+    return data_folder() / "linked/airlines" / name
+
+
+def load(name: str) -> Database:
+    return {table: pd.read_csv(folder_of(name) / f"{table}.csv") for table in (ROOT, CHILD)}
+
+
+def audit(folders: dict[str, Path], label: str) -> None:
+    with tempfile.TemporaryDirectory() as out:
+        Path(out, "metadata.json").write_text(json.dumps(METADATA))
+        flags = [str(part) for role, folder in folders.items() for part in (f"--{role}", folder)]
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        took, peak = run_raytab("audit", *flags, "--metadata", f"{out}/metadata.json", "--out", out)
+        cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        result = raytab.Result.load(out)
+    print(f"{label}: {took:.0f} s, {cpu:.0f} s of CPU, {peak:.2f} GiB; leaking tables {result.linked.leaking_tables}")
+    figures = {name: own for name, own in result.attacks.items() if name.startswith("linked")}
+    for name, own in (figures | {f"worst case ({result.worst_case.attack})": result.worst_case}).items():
+        print(f"  {name}: AUC {own.auc:.3f}, TPR at 1% {own.tpr_at_fpr['0.01']:.3f}")
+    print(f"  by chance: AUC {result.worst_case.chance_auc:.3f}, TPR at 1% {result.worst_case.chance_tpr['0.01']:.3f}")
+    print(f"  p = {result.worst_case.p_value:.3f}; doubts: {[doubt.title for doubt in result.doubts]}", flush=True)
+
+
+def attacks(*releases: str) -> None:
+    for release in releases or ("clavaddpm", "reldiff", "realtabformer"):
+        audit({role: folder_of(role) for role in REAL} | {"synthetic": folder_of(release)}, release)
+
+
+def growth(release: str = "clavaddpm") -> None:
+    """Each person is repeated ten times under new keys, with their amounts scaled by a factor for each repeat."""
+    amounts = {ROOT: ["salary", "clv"], CHILD: ["distance", "points_accumulated"]}
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = {role: Path(scratch, role) for role in (*REAL, "synthetic")}
+        for role, folder in folders.items():
+            folder.mkdir()
+            for table, rows in load(release if role == "synthetic" else role).items():
+                repeats = []
+                for repeat in range(10):
+                    keys = {name: rows[name] * 10 + repeat for name in rows if name.endswith("_id")}
+                    repeats.append(rows.assign(**keys, **(rows[amounts[table]] * (1 + repeat / 29)).round(2)))
+                pd.concat(repeats).to_csv(folder / f"{table}.csv", index=False)
+        audit(folders, f"{release}, ten times the people")
+
+
+def null(trials: str, people: str = "200") -> None:
+    real = {table: pd.concat([load(role)[table] for role in REAL], ignore_index=True) for table in (ROOT, CHILD)}
+    alarms: Counter[str] = Counter()
+    p_values = []
+    for seed in range(int(trials)):
+        rng = np.random.default_rng(seed)
+        share = pd.Series(rng.random(len(real[ROOT])) ** 2, real[ROOT][KEY])
+        kept = real | {CHILD: real[CHILD][rng.random(len(real[CHILD])) < share[real[CHILD][KEY]].to_numpy()]}
+        keys = rng.permutation(real[ROOT][KEY])[: 4 * int(people)].reshape(4, -1)
+        parts = [{table: rows[rows[KEY].isin(own)] for table, rows in kept.items()} for own in keys]
+        job = AuditJob.parse({"seed": seed, "data": {"metadata": METADATA}})
+        case = prepare_linked_audit(job, dict(zip((*REAL, "synthetic"), parts, strict=True)))
+        with open_store(None) as store:
+            leakage = Leakage(case, attack(case, LocalLab(store))[0])
+        copies = check_linked_copies(case, [case.targets[0].synthetic])
+        p_values.append(leakage.worst_case(np.zeros(len(case.candidates), dtype=bool)).p_value)
+        codes = {doubt.code for doubt in (*case.doubts, *leakage.doubts, *copies.doubts())}
+        alarms.update(codes | {"a lower bound above chance" for finding in leakage.findings if finding.significant})
+    print(f"{trials} trials; p-values {np.sort(p_values).round(2).tolist()}; alarms: {dict(alarms)}")
+
+
+if __name__ == "__main__":
+    commands = {"attacks": attacks, "growth": growth, "null": null}
+    if len(sys.argv) < 2 or sys.argv[1] not in commands:
+        sys.exit(__doc__)
+    commands[sys.argv[1]](*sys.argv[2:])
