@@ -15,9 +15,9 @@ from tests.samples import patients
 JOBS = Path(__file__).parents[1] / "jobs"
 MODELS = {
     "berka-linked.yaml": 16,
-    "berka.yaml": 60,
-    "berka-small.yaml": 14,
-    "diabetes.yaml": 20,
+    "berka.yaml": 72,
+    "berka-small.yaml": 19,
+    "diabetes.yaml": 25,
     "in-context/ctr23.yaml": 35 * 3 * 3 * 7,
 }
 

@@ -29,7 +29,7 @@ BUILT_IN = {
 # Models that the store keeps as parts of a generator. They make no rows, so users are not offered them.
 _PARTS = {"clavaddpm.classifier": "raytab.generators.clavaddpm.classifier:Classifier"}
 # These generators' recipes name no program, class, file or URL, so their saved models are safe to load from anyone.
-SELF_CONTAINED = ("tabddpm", "clavaddpm", "tabdiff", "ctgan", "tvae", "smote", "copy", "independent")
+SELF_CONTAINED = ("tabddpm", "clavaddpm", "tabdiff", "ctgan", "tvae", "smote", "copy", "independent", *_PARTS)
 
 
 def generator_class(name: str) -> type[Generator]:

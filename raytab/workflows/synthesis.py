@@ -1,4 +1,4 @@
-"""The `synthesize` job: fit one generator and sample from it, in this process."""
+"""The `synthesize` job: fit one generator and sample from it."""
 
 import pandas as pd
 

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from raytab.generators import parse_recipe
+from raytab.generators.clavaddpm.specs import LinkedModelSpec, LinkedSampleSpec
 from raytab.generators.registry import BUILT_IN
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.tables import Column, Schema, Table
+from raytab.tables.linked import Link, LinkedTables, Structure
 
 SCHEMA = Schema(
     columns=(
@@ -28,6 +30,7 @@ REQUIRED_SETTINGS = {"command": {"command": ["a-program-that-is-never-run", "{tr
 
 KEYS = {
     "tabddpm": "1ff7e9a051549c125180e73d7ff3d75a",
+    "clavaddpm": "ab04766dc53b3250848000c8d853b3f2",
     "tabdiff": "16cb4640b2ec9f6156698220a2999a24",
     "ctgan": "2ff37e0356cab96db402c6681a07e0c7",
     "tvae": "4b20e62378f1caae25d377038581864e",
@@ -61,3 +64,12 @@ def test_the_keys_of_a_sample_and_of_a_model_fine_tuned_on_it_are_unchanged():
     fine_tuned = ModelSpec("proxy", parent.recipe, sample, seed=9, parent=parent)
     assert sample.key == "fa3328f81f00825508a76e9178878065"
     assert fine_tuned.key == "f516575a9b128143cb8af6e9ae90fd37"
+
+
+def test_the_key_of_a_linked_sample_is_unchanged_and_so_are_those_of_its_clustering_and_networks():
+    link = Link(parent="patient", child="visit", parent_key=("patient",), foreign_key=("patient",))
+    keys = {"patient": ("patient",), "visit": ()}
+    structure = Structure(tables=("patient", "visit"), primary_keys=keys, links=(link,), root="patient")
+    database = LinkedTables(structure, {"patient": TABLE, "visit": TABLE}, {link: np.array([0, 0, 2])})
+    model = LinkedModelSpec("target 1", parse_recipe("clavaddpm"), database, seed=7)
+    assert LinkedSampleSpec(model, size=100, seed=8).key == "4eea0d1eabc70d256f3a1a657e22f024"

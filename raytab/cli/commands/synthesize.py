@@ -79,23 +79,28 @@ class _Outputs:
     dry_run: bool
 
     @contextlib.contextmanager
-    def built(self, sample: "Spec", on_ray: bool = False) -> "Iterator[BaseLab | None]":
+    def built(self, sample: "Spec", in_parallel: bool = False) -> "Iterator[BaseLab | None]":
         """Yield a lab that has built `sample`, and then show its warnings. A dry run shows an estimate instead."""
         from raytab.cli import display
         from raytab.engine.opening import open_lab, open_store
         from raytab.engine.resources import Resources
         from raytab.generators.specs import with_inputs
         from raytab.workflows.dry_run import estimate_specs
+        from raytab.workflows.sizing import is_small_plan
 
+        plan = with_inputs([sample])
         with open_store(self.store) as opened:
             if self.dry_run:
-                display.show_estimate(estimate_specs(with_inputs([sample]), 0, opened))
+                display.show_estimate(estimate_specs(plan, 0, opened))
                 yield None
                 return
             private_folder(self.out.parent)
             if self.save_model:
                 private_folder(self.save_model)
-            with display.progress_bars() as progress, open_lab(opened, Resources(), progress, None, on_ray) as lab:
+            with (
+                display.progress_bars() as progress,
+                open_lab(opened, Resources(), progress, None, in_parallel, is_small_plan(plan)) as lab,
+            ):
                 lab.build([sample])
                 lab.require([sample])
             yield lab
@@ -133,7 +138,7 @@ def _synthesize_database(job: "SynthesisJob", data: str, people: int | None, out
     write_tables = database_writer(outputs.out, database.structure.tables)
     sample = plan_linked_synthesis(database, job.generator, people, job.seed)
     display.show_schema(all_columns(database))
-    with outputs.built(sample, on_ray=True) as lab:  # whose trainers build the networks side by side
+    with outputs.built(sample, in_parallel=True) as lab:
         if lab is None:
             return
         write_tables(sample.load(lab.read).to_frames())
