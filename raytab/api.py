@@ -27,6 +27,7 @@ from raytab.workflows.run.population import read_population
 from raytab.workflows.run.prepare import prepare_run
 from raytab.workflows.screening import RECIPE_FOLDER, PreparedScreening, Screening, prepare_screening
 from raytab.workflows.settings import JobSource, RunJob, read_job
+from raytab.workflows.sizing import is_small
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.grid import Prepared, prepare_study, run_study
 from raytab.workflows.study.result import StudyResult
@@ -108,7 +109,7 @@ def screen(
 
 def run(
     job: JobSource,
-    data: Source | None = None,
+    data: Source | LinkedSource | None = None,
     *,
     claimed_epsilon: float | None = None,
     delta: float | None = None,
@@ -120,7 +121,8 @@ def run(
 ) -> Result:
     """Train targets and shadows on a population, and attack the targets.
 
-    `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`.
+    `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`. With
+    `data.metadata`, it is a folder or a dict of DataFrames.
     `claimed_epsilon` and `delta` are a claim of differential privacy, which canaries then try to refute.
     """
     _discard_earlier(out)
@@ -130,7 +132,7 @@ def run(
 
 def study(
     job: JobSource,
-    data: Source | None = None,
+    data: Source | LinkedSource | None = None,
     *,
     claimed_epsilon: float | None = None,
     delta: float | None = None,
@@ -171,7 +173,7 @@ def execute(
     # Whatever can still be refused is refused before anything is started.
     trains = bool(case.plan)
     _ = case.target_column
-    with _working(case.job.resources, out, store, address, progress, trains) as lab:
+    with _working(case.job.resources, out, store, address, progress, trains, is_small([case])) as lab:
         result = assess(case, lab)
         result = result.model_copy(update={"advice": find_remedies(case, result, lab)})
     if out is not None:
@@ -214,7 +216,8 @@ def execute_study(
     progress: Progress = no_progress,
 ) -> StudyResult:
     """Run a prepared study, and write its result and report to `out` if that is given."""
-    with _working(prepared.cells[0].job.resources, out, store, address, progress, trains=True) as lab:
+    resources = prepared.cells[0].job.resources
+    with _working(resources, out, store, address, progress, trains=True, small=prepared.is_small()) as lab:
         result = run_study(prepared, lab)
     if out is not None:
         result.save(out)
@@ -230,13 +233,14 @@ def _working(
     address: str | None,
     progress: Progress,
     trains: bool,
+    small: bool,
 ) -> Iterator[BaseLab]:
     if out is not None:
         (folder := Folder.at(out)).create()
         discard_result(folder)
     with (
         open_store(store_location(out, store)) as opened,
-        open_lab(opened, resources, progress, address, trains) as lab,
+        open_lab(opened, resources, progress, address, trains, small) as lab,
     ):
         yield lab
 

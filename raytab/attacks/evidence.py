@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, cast
 
 import numpy as np
@@ -11,13 +11,24 @@ import pandas as pd
 from raytab.attacks.lab import Lab
 from raytab.generators import Denoising, Recipe, generator_class
 from raytab.generators.base import Autoencoding
+from raytab.generators.clavaddpm import LinkedModel
+from raytab.generators.clavaddpm.specs import LinkedModelSpec, LinkedSampleSpec
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.support.errors import RunError
 from raytab.tables import Schema, Table
 from raytab.tables.linked import People
 
 Need = Literal[
-    "synthetic", "reference", "shadows", "weights", "known_members", "identifiers", "encoding", "autoencoder", "linked"
+    "synthetic",
+    "reference",
+    "shadows",
+    "warm_shadow",
+    "weights",
+    "known_members",
+    "identifiers",
+    "encoding",
+    "autoencoder",
+    "linked",
 ]
 UNKNOWN = -1  # in `known_members`, a candidate whose membership the attacker does not know
 T = TypeVar("T")
@@ -31,6 +42,9 @@ class Release:
     candidates: Table
     synthetic: Table | SampleSpec | None
     model: ModelSpec | Denoising | None
+    # For linked tables, these stand in for `model`, and for `synthetic` until it has been sampled.
+    linked_model: LinkedModelSpec | LinkedModel | None = field(default=None, kw_only=True)
+    linked_sample: LinkedSampleSpec | None = field(default=None, kw_only=True)
 
     @property
     def has_autoencoder(self) -> bool:
@@ -48,6 +62,10 @@ class Shadow(Release):
     training: Table
     is_member: np.ndarray  # for each candidate
 
+    def unlabelled(self) -> Release:
+        """Return this shadow as a target, without what it was trained on."""
+        return Release(**{own.name: getattr(self, own.name) for own in fields(Release)})
+
     def trained_on(self, rows: Table) -> np.ndarray:
         """Mark the rows that this shadow was trained on."""
         return np.isin(rows.row_keys, self.training.row_keys)
@@ -56,6 +74,17 @@ class Shadow(Release):
         """Return the reference without this shadow's own rows, as a target's is, unless no others are left."""
         spare = ~self.trained_on(reference) & ~np.isin(reference.row_keys, self.candidates.row_keys)
         return reference.take(spare) if spare.sum() > 1 else reference
+
+
+@dataclass(frozen=True, eq=False)
+class WarmShadow:
+    """A shadow that starts from the target's weights. It is white-box, and so releases no sample."""
+
+    model: ModelSpec  # with the target's recipe, which an attack shortens
+    training: Table
+    candidates: Table
+    is_member: np.ndarray  # for each candidate
+    target_rows: int  # how many rows the target was trained on
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +111,7 @@ class Knowledge(TypedDict, total=False):
 
     reference: Table
     shadows: list[Shadow]
+    warm_shadow: WarmShadow
     known_members: np.ndarray | None  # None until the suite reveals some
     identifiers: Identifiers
     encoding: Encoding
@@ -124,13 +154,14 @@ class Evidence:
         """The needs that this evidence can meet."""
         present: dict[Need, bool] = {
             "synthetic": self.target.synthetic is not None,
-            "weights": self.target.model is not None,
+            "weights": self.target.model is not None or self.target.linked_model is not None,
             "autoencoder": self.target.has_autoencoder,
             "reference": "reference" in self.given,
             "shadows": "shadows" in self.given,
+            "warm_shadow": "warm_shadow" in self.given,
             "known_members": "known_members" in self.given,
             "identifiers": "identifiers" in self.given,
-            "encoding": "encoding" in self.given,
+            "encoding": "encoding" in self.given or isinstance(self.target.linked_model, LinkedModel),
             "linked": isinstance(self.candidates, People),
         }
         return {need for need, there in present.items() if there}
@@ -141,6 +172,8 @@ class Evidence:
             self.target,
             synthetic=self.target.synthetic if "synthetic" in needs else None,
             model=self.target.model if "weights" in needs else None,
+            linked_model=self.target.linked_model if "weights" in needs else None,
+            linked_sample=self.target.linked_sample if "synthetic" in needs else None,
         )
         allowed = {*needs, "lab", "all_candidates"}
         if "synthetic" in needs:
@@ -154,7 +187,9 @@ class Evidence:
 
     def against(self, synthetic: Table) -> "Evidence":
         """Return this evidence with other synthetic rows, and without the work that was done on the present ones."""
-        return replace(self, target=replace(self.target, synthetic=synthetic), once_for_target=Memo())
+        return replace(
+            self, target=replace(self.target, synthetic=synthetic, linked_sample=None), once_for_target=Memo()
+        )
 
     @property
     def candidates(self) -> Table:
@@ -185,6 +220,11 @@ class Evidence:
     def shadows(self) -> list[Shadow]:
         """The attacker's own releases, whose members are known."""
         return _declared("shadows", self.given.get("shadows"))
+
+    @property
+    def warm_shadow(self) -> WarmShadow:
+        """A shadow to be trained from the weights of the job's first target, on rows whose membership is known."""
+        return _declared("warm_shadow", self.given.get("warm_shadow"))
 
     @property
     def all_candidates(self) -> list[Table]:

@@ -5,21 +5,23 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from raytab.attacks.lab import BLOCK_ROWS, Block, Probe, ProbeRequest
 from raytab.engine import building
 from raytab.engine.resources import Resources
-from raytab.engine.store import Store
-from raytab.generators import Denoising
+from raytab.engine.store import BuildRecord, Store
+from raytab.generators import Denoising, State
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.support.devices import broken_gpu_warning
 from raytab.support.errors import InputError, RunError, describe
 from raytab.tables import Table
 
 Progress = Callable[[str, float, int], None]  # called with a stage's name, the amount done, and the total
+TrialResult = dict[str, Any]  # JSON; it has "error" if the trial failed, and "objective" in a search
+Trial = Callable[[dict[str, Any]], TrialResult]  # called with a point of the grid or of the search space
 T = TypeVar("T")
 
 
@@ -27,11 +29,12 @@ def no_progress(stage: str, done: float, total: int) -> None:
     """Ignore a report of progress."""
 
 
-class _BuildRecord(NamedTuple):
-    """What the store says of how a model or a sample was made."""
-
-    warnings: list[str]
-    device: str
+def attempt_trial(trial: Trial, point: dict[str, Any]) -> TrialResult:
+    """Return the trial's result at `point`. A failure is recorded in it, so that the other trials go on."""
+    try:
+        return trial(point)
+    except Exception as error:
+        return {"error": describe(error)}
 
 
 class BaseLab(ABC):
@@ -43,7 +46,6 @@ class BaseLab(ABC):
         self.progress = progress
         self.built: set[str] = set()  # the keys that this lab had to make
         self._failures: dict[str, str] = {}  # the reason for each key that could not be made
-        self._records: dict[str, _BuildRecord] = {}  # by key
 
     @property
     @abstractmethod
@@ -63,7 +65,7 @@ class BaseLab(ABC):
 
     def missing(self, specs: Iterable[Spec]) -> list[Spec]:
         """Return those of `specs` and their inputs that the store lacks, each after its inputs."""
-        return [spec for spec in with_inputs(specs) if not self.store.get(building.entry_kind(spec), spec.key)]
+        return [spec for spec in with_inputs(specs) if not self._record(spec)]
 
     def build(self, specs: Iterable[Spec]) -> list[Spec]:
         """Make whichever of `specs` and their inputs the store lacks, and return those that were made.
@@ -83,8 +85,8 @@ class BaseLab(ABC):
 
     def _report(self, specs: list[Spec], shares: dict[str, float]) -> None:
         """Show the progress of training and of sampling. `shares` has the share done of each key."""
-        for stage, kind in (("Training", ModelSpec), ("Sampling", SampleSpec)):
-            keys = [spec.key for spec in specs if isinstance(spec, kind)]
+        for stage, kind in (("Training", "models"), ("Sampling", "samples")):
+            keys = [spec.key for spec in specs if building.entry_kind(spec) == kind]
             if keys:
                 self.progress(stage, sum(shares.get(key, 0) for key in keys), len(keys))
 
@@ -107,22 +109,25 @@ class BaseLab(ABC):
         """Return, by name, the device on which each of `specs` and their inputs was made."""
         return {spec.name: record.device for spec, record in self._built(specs)}
 
-    def _built(self, specs: Iterable[Spec]) -> Iterator[tuple[Spec, _BuildRecord]]:
+    def _built(self, specs: Iterable[Spec]) -> Iterator[tuple[Spec, BuildRecord]]:
         """Yield those of `specs` and their inputs that the store has, each with its record."""
         for spec in with_inputs(specs):
-            if spec.key not in self._records:
-                state = self.store.get(building.entry_kind(spec), spec.key)
-                if not state:
-                    continue
-                device = state.facts.get("device", building.UNKNOWN_DEVICE)  # older entries have none
-                self._records[spec.key] = _BuildRecord(state.facts["warnings"], device)
-            yield spec, self._records[spec.key]
+            if record := self._record(spec):
+                yield spec, record
+
+    def _record(self, spec: Spec) -> BuildRecord | None:
+        return self.store.build_record(building.entry_kind(spec), spec.key)
 
     def rows(self, rows: Table | SampleSpec) -> Table:
         """Return the rows of a sample that has been built. A table is returned as it is."""
         if isinstance(rows, SampleSpec):
             self.require([rows])
         return building.stored_rows(self.store, rows)
+
+    def read(self, spec: Spec) -> State:
+        """Return the store's entry for a spec that has been built."""
+        self.require([spec])
+        return building.stored_entry(self.store, spec)
 
     @abstractmethod
     def probe(self, probe: Probe, requests: Sequence[ProbeRequest]) -> list[list[Block]]:
@@ -135,6 +140,15 @@ class BaseLab(ABC):
     @abstractmethod
     def learn(self, call: Callable[[], T], blocks: Sequence[Block]) -> T:
         """Make one call that reads `blocks` and trains with torch, and return its result."""
+
+    @abstractmethod
+    def run_trials(
+        self, trial: Trial, points: Sequence[dict[str, Any]], concurrency: int, report: Callable[[int], None]
+    ) -> list[TrialResult]:
+        """Call `trial` at each point, at most `concurrency` at a time, and return the results in the points' order.
+
+        `report` is called with the number of trials that have ended.
+        """
 
 
 class LocalLab(BaseLab):
@@ -177,6 +191,15 @@ class LocalLab(BaseLab):
 
     def learn(self, call: Callable[[], T], blocks: Sequence[Block]) -> T:
         return call()
+
+    def run_trials(
+        self, trial: Trial, points: Sequence[dict[str, Any]], concurrency: int, report: Callable[[int], None]
+    ) -> list[TrialResult]:
+        results = []
+        for point in points:
+            results.append(attempt_trial(trial, point))
+            report(len(results))
+        return results
 
 
 def _split_into_blocks(rows: Table) -> list[Table]:

@@ -10,6 +10,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from raytab.attacks.lab import BLOCK_ROWS, Block
+from raytab.generators.nn.adam import Adam
 from raytab.generators.nn.layers import seeded_mlp
 from raytab.metrics.leakage.roc import Roc
 from raytab.support.devices import Precision, best_device, hidden_dtype, spare_bytes
@@ -18,6 +19,8 @@ from raytab.support.settings import Settings
 LabelledBlock = tuple[Block, np.ndarray]  # features, and whether each row is a member
 _EVALUATIONS = 25  # on the validation blocks, in the course of training
 _SCALING_BLOCKS = 16  # about this many supply the mean and deviation of each feature
+_MEMORISED_LOSS = 0.05
+_PATIENCE = 2  # evaluations without a gain, after which a classifier that has memorised its rows stops
 _CPU_CACHE_BYTES = 2**29
 
 
@@ -29,6 +32,7 @@ class ClassifierSettings(Settings):
     learning_rate: PositiveFloat = 1e-4
     precision: Precision = "auto"
     raw_losses: bool = False  # the paper's inputs; standardised logs learn more in few steps
+    stop_early: bool = True  # once it knows its training rows by heart, and does no better on the held-out ones
 
 
 @dataclass(frozen=True)
@@ -96,24 +100,29 @@ def fit_classifier(
     With no validation blocks, the last checkpoint is returned. Memory use is bounded, however many blocks there are.
     """
     classifier = _untrained([block for block, _ in training], settings, seed)
-    optimizer = torch.optim.Adam(classifier.network.parameters(), lr=settings.learning_rate, fused=True)
+    optimizer = Adam(classifier.network.parameters(), settings.learning_rate)
     blocks_per_batch = max(round(settings.batch_size / BLOCK_ROWS), 1)
     batches = _batches(training, blocks_per_batch, np.random.default_rng(seed))
     cache = _InputCache(classifier)
     steps_per_evaluation = max(settings.steps // _EVALUATIONS, 1)
     best = classifier
     best_success = -1.0
+    best_step = 0
     for step in range(1, settings.steps + 1):
         blocks, labels = zip(*next(batches), strict=True)
         truth = torch.tensor(np.concatenate(labels), dtype=torch.float32, device=classifier.scale.device)
-        optimizer.zero_grad()
-        nn.functional.binary_cross_entropy_with_logits(classifier.logits(cache.batch(blocks)), truth).backward()
-        optimizer.step()
-        if validation and (settings.steps - step) % steps_per_evaluation == 0:
-            success = _success(classifier, validation, cache)
-            if success > best_success:
-                best = classifier.copy_to("cpu")
-                best_success = success
+        loss = nn.functional.binary_cross_entropy_with_logits(classifier.logits(cache.batch(blocks)), truth)
+        optimizer.descend(loss)
+        if not validation or (settings.steps - step) % steps_per_evaluation:
+            continue
+        success = _success(classifier, validation, cache)
+        if success > best_success:
+            best = classifier.copy_to("cpu")
+            best_success = success
+            best_step = step
+        stalled = step - best_step >= _PATIENCE * steps_per_evaluation
+        if settings.stop_early and stalled and loss < _MEMORISED_LOSS:
+            break
     return best.copy_to("cpu")
 
 

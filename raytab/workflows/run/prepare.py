@@ -7,10 +7,12 @@ from raytab.generators.specs import ModelSpec
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_seed
 from raytab.tables import Reconciled
+from raytab.tables.linked import People
 from raytab.workflows.canaries.plan import plan_canaries
 from raytab.workflows.candidates import draw_candidates
-from raytab.workflows.case import Case, Target, make_shadows, released_sample
+from raytab.workflows.case import Case, Target, make_shadows, released_sample, with_warm_shadow
 from raytab.workflows.groups import group_warnings
+from raytab.workflows.linked.run import prepare_linked_run
 from raytab.workflows.run.population import split_for_run
 from raytab.workflows.settings import RunJob
 
@@ -22,6 +24,8 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
         raise InputError(f"targets.challenge is half members, so it can be at most {2 * targets.rows:,}")
     if targets.control and targets.count < 2:
         raise InputError("targets.control scores each challenge against another target, so it needs two or more")
+    if isinstance(population := tables.tables["population"], People):
+        return prepare_linked_run(job, tables, population.database)
 
     # Disjoint rows for each target, and the rest for the attacker.
     split = split_for_run(job, tables)
@@ -51,6 +55,7 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
     # The attacker imitates them on rows whose membership it knows.
     recipe, rows = job.shadows.recipe(job.generator), job.shadows.rows or targets.rows
     shadows = make_shadows(job, recipe, split.attacker, rows, targets.synthetic_ratio)
+    releases = with_warm_shadow(job, releases, split.attacker)
     sampling = ["Heuristics and quality describe the first target."] if targets.count > 1 else []
     if targets.non_members < targets.rows:
         about = "Up to " if job.data.group else ""
