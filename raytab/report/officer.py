@@ -154,6 +154,8 @@ def _at_risk(result: Result, lines: Sequence[RiskLine]) -> list[str]:
     sentences = []
     if result.linked and result.linked.leaking_tables:
         sentences.append(f"Tables that leak: {name_some(result.linked.leaking_tables, 80)}.")
+    if result.canaries and result.canaries.epsilon_lower_bound:
+        sentences.append("The release shows which canaries were trained on, so it can give away unusual people.")
     if result.copies.excess:
         apart = ", apart from one column" if result.copies.except_column else ""
         sentences.append(f"Training rows that appear in the release{apart}: {result.copies.train_rows:,}.")

@@ -87,6 +87,7 @@ def test_the_result_is_saved_and_reported_without_any_canarys_label(tmp_path):
     for name in ("report.html", "report.md"):
         page = (tmp_path / name).read_text()
         assert "unseen labels refute the claim of ε = 1 with δ = 1e-06" in page and "canary-" not in page
+        assert "can give away unusual people" in page
 
 
 def test_an_untested_claim_with_no_budget_is_reported():
