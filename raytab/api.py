@@ -128,11 +128,13 @@ def screen(
 
 def run(
     job: JobSource,
-    data: Source | None = None,
+    data: Source | LinkedSource | None = None,
     *,
     generator: GeneratorSource | None = None,
     attacks: Sequence[str | type[Attack] | Attack] | None = None,
     risks: Sequence[str | type[Risk] | Risk] | None = None,
+    claimed_epsilon: float | None = None,
+    delta: float | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
@@ -142,12 +144,14 @@ def run(
 ) -> Result:
     """Train targets and shadows on a population, and attack the targets.
 
-    `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`.
+    `job` is a job file or its content as a mapping. `data` takes the place of its `data.path`. With
+    `data.metadata`, it is a folder or a dict of DataFrames.
+    `claimed_epsilon` and `delta` are a claim of differential privacy, which canaries then try to refute.
     The other arguments are those of `audit`, and change the job's keys of the same names.
     """
     _discard_earlier(out)
     given = _given({"generator": generator, "attacks": attacks, "risks": risks})
-    parsed = RunJob.parse(_job_content(job, given, settings, seed))
+    parsed = RunJob.parse(_job_content(job, given, _with_claim(settings, claimed_epsilon, delta), seed))
     case = prepare_run(parsed, read_population(parsed.data, data))
     with showing_progress(progress) as shown:
         return execute(case, out, store, address, shown)
@@ -155,11 +159,13 @@ def run(
 
 def study(
     job: JobSource,
-    data: Source | None = None,
+    data: Source | LinkedSource | None = None,
     *,
     generator: GeneratorSource | None = None,
     attacks: Sequence[str | type[Attack] | Attack] | None = None,
     risks: Sequence[str | type[Risk] | Risk] | None = None,
+    claimed_epsilon: float | None = None,
+    delta: float | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: Location | None = None,
@@ -170,7 +176,8 @@ def study(
     """Vary a run's settings as the job's `study` section says. Cells that the store holds are not run again."""
     _discard_earlier(out)
     given = _given({"generator": generator, "attacks": attacks, "risks": risks})
-    prepared = prepare_study(Study.parse(_job_content(job, given, settings, seed)), data)
+    parsed = Study.parse(_job_content(job, given, _with_claim(settings, claimed_epsilon, delta), seed))
+    prepared = prepare_study(parsed, data)
     with showing_progress(progress) as shown:
         return execute_study(prepared, out, store, address, shown)
 
@@ -281,6 +288,10 @@ def _discard_earlier(out: Location | None) -> None:
 def store_location(out: Location | None, store: Location | None) -> Location | None:
     """Return where models are kept: `store`, or else a folder in `out`. None means a temporary folder."""
     return (Folder.at(out) / "store").location if store is None and out is not None else store
+
+
+def _with_claim(settings: Mapping[str, Any] | None, epsilon: float | None, delta: float | None) -> dict[str, Any]:
+    return {**(settings or {}), **_given({"canaries.claimed_epsilon": epsilon, "canaries.delta": delta})}
 
 
 def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,21 +2,33 @@
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, cast
 
 import numpy as np
 import pandas as pd
 
 from raytab.attacks.lab import Lab
-from raytab.generators import Denoising, Recipe
+from raytab.generators import Denoising, Recipe, generator_class
+from raytab.generators.base import Autoencoding
+from raytab.generators.clavaddpm import LinkedModel
+from raytab.generators.clavaddpm.specs import LinkedModelSpec, LinkedSampleSpec
 from raytab.generators.specs import ModelSpec, SampleSpec
 from raytab.support.errors import RunError
 from raytab.tables import Schema, Table
 from raytab.tables.linked import People
 
 Need = Literal[
-    "synthetic", "reference", "shadows", "warm_shadow", "weights", "known_members", "identifiers", "encoding", "linked"
+    "synthetic",
+    "reference",
+    "shadows",
+    "warm_shadow",
+    "weights",
+    "known_members",
+    "identifiers",
+    "encoding",
+    "autoencoder",
+    "linked",
 ]
 UNKNOWN = -1  # in `known_members`, a candidate whose membership the attacker does not know
 T = TypeVar("T")
@@ -30,6 +42,15 @@ class Release:
     candidates: Table
     synthetic: Table | SampleSpec | None
     model: ModelSpec | Denoising | None
+    # For linked tables, these stand in for `model`, and for `synthetic` until it has been sampled.
+    linked_model: LinkedModelSpec | LinkedModel | None = field(default=None, kw_only=True)
+    linked_sample: LinkedSampleSpec | None = field(default=None, kw_only=True)
+
+    @property
+    def has_autoencoder(self) -> bool:
+        """Whether the model is a latent diffusion model, whose autoencoder can be attacked too."""
+        model_class = generator_class(self.model.recipe.name) if isinstance(self.model, ModelSpec) else type(self.model)
+        return issubclass(model_class, Autoencoding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +61,10 @@ class Shadow(Release):
     model: ModelSpec | None  # None if it was trained elsewhere
     training: Table
     is_member: np.ndarray  # for each candidate
+
+    def unlabelled(self) -> Release:
+        """Return this shadow as a target, without what it was trained on."""
+        return Release(**{own.name: getattr(self, own.name) for own in fields(Release)})
 
     def trained_on(self, rows: Table) -> np.ndarray:
         """Mark the rows that this shadow was trained on."""
@@ -129,13 +154,14 @@ class Evidence:
         """The needs that this evidence can meet."""
         present: dict[Need, bool] = {
             "synthetic": self.target.synthetic is not None,
-            "weights": self.target.model is not None,
+            "weights": self.target.model is not None or self.target.linked_model is not None,
+            "autoencoder": self.target.has_autoencoder,
             "reference": "reference" in self.given,
             "shadows": "shadows" in self.given,
             "warm_shadow": "warm_shadow" in self.given,
             "known_members": "known_members" in self.given,
             "identifiers": "identifiers" in self.given,
-            "encoding": "encoding" in self.given,
+            "encoding": "encoding" in self.given or isinstance(self.target.linked_model, LinkedModel),
             "linked": isinstance(self.candidates, People),
         }
         return {need for need, there in present.items() if there}
@@ -146,6 +172,8 @@ class Evidence:
             self.target,
             synthetic=self.target.synthetic if "synthetic" in needs else None,
             model=self.target.model if "weights" in needs else None,
+            linked_model=self.target.linked_model if "weights" in needs else None,
+            linked_sample=self.target.linked_sample if "synthetic" in needs else None,
         )
         allowed = {*needs, "lab", "all_candidates"}
         if "synthetic" in needs:
@@ -159,7 +187,9 @@ class Evidence:
 
     def against(self, synthetic: Table) -> "Evidence":
         """Return this evidence with other synthetic rows, and without the work that was done on the present ones."""
-        return replace(self, target=replace(self.target, synthetic=synthetic), once_for_target=Memo())
+        return replace(
+            self, target=replace(self.target, synthetic=synthetic, linked_sample=None), once_for_target=Memo()
+        )
 
     @property
     def candidates(self) -> Table:

@@ -28,12 +28,17 @@ _CLASSES = {
     "subsets": "model_free.subsets.attack:Subsets",
     "subsets_known_members": "model_free.subsets.attack:KnownMembers",
     "linkage": "model_free.linkage:Linkage",
+    "mama_mia": "model_free.marginals:MamaMia",
     "identifiers": "model_free.identifiers:IdentifierReuse",
     "linked_distance": "linked.attacks:LinkedDistance",
     "linked_linkage": "linked.attacks:LinkedLinkage",
     "linked_subsets": "linked.attacks:LinkedSubsets",
     "linked_combined": "linked.attacks:Combined",
     "linked_known_members": "linked.attacks:KnownMembers",
+    "linked_residuals_white_box": "linked.residuals:WhiteBox",
+    "linked_residuals_black_box": "linked.residuals:BlackBox",
+    "linked_residuals_known_members": "linked.residuals:KnownMembers",
+    "linked_stored_values": "linked.stored_values:LinkedStoredValues",
     "stored_values": "stored_values:StoredValues",
     "tf_white_box": "diffusion.tartan_federer:WhiteBox",
     "tf_black_box": "diffusion.tartan_federer:BlackBox",
@@ -41,6 +46,8 @@ _CLASSES = {
     "residuals_black_box": "diffusion.residuals:BlackBox",
     "residuals_known_members": "diffusion.residuals:KnownMembers",
     "fine_tuned_white_box": "diffusion.fine_tuned:WhiteBox",
+    "autoencoder_white_box": "diffusion.autoencoder:WhiteBox",
+    "autoencoder_known_members": "diffusion.autoencoder:KnownMembers",
     "neighbors_known_members": "neighbors.attack:FromFiles",
     "neighbors": "neighbors.attack:FromShadows",
     "stacked_black_box": "stacked:BlackBox",
@@ -51,6 +58,7 @@ BUILT_IN = {name: f"raytab.attacks.{path}" for name, path in _CLASSES.items()}
 _ON_REQUEST = {"ensemble": "trains 18 more models"}
 _UNLOCKED_BY: dict[Need, str] = {
     "weights": "a diffusion model's weights (--model)",
+    "autoencoder": "a latent diffusion model, such as tabsyn",
     "shadows": "shadow models (--generator, or --shadows with --model)",
     "warm_shadow": "a TabDDPM that raytab can fine-tune on enough reference rows",
     "synthetic": "synthetic rows",
@@ -60,6 +68,7 @@ _UNLOCKED_BY: dict[Need, str] = {
     "encoding": "a model that raytab saved (--model)",
     "linked": "linked tables (--metadata)",
 }
+_OF_ONE_TABLE: set[Need] = {"shadows", "weights", "encoding"}  # the models of linked tables have attacks of their own
 NOT_ASKED_FOR = "not among the attacks asked for"
 
 
@@ -100,6 +109,8 @@ def select_attacks(
     for name in dict.fromkeys([*BUILT_IN, *(name for name in names if name != DEFAULT)]):
         attack = make_attack(name, settings.get(name, {}))
         lacking = " and ".join(_UNLOCKED_BY[need] for need in attack.needs if need not in available)
+        if "linked" in available and "linked" not in attack.needs and _OF_ONE_TABLE & set(attack.needs):
+            lacking = "a single table"
         if lacking and name in names:
             raise InputError(f"the attack {name} needs {lacking}")
         if "linked" in attack.needs and "linked" not in available:

@@ -4,13 +4,13 @@ import hashlib
 import json
 from functools import cached_property
 
-import numpy as np
 import safetensors.numpy
 import torch
 
-from raytab.generators.base import Denoising, Generator
+from raytab.generators.base import Autoencoding, Denoising, Generator
 from raytab.generators.saving import pack
 from raytab.tables import Table
+from raytab.tables.recoding import recoded
 
 
 class SavedModel(Denoising):
@@ -36,15 +36,7 @@ class SavedModel(Denoising):
 
     def recode(self, table: Table) -> Table:
         """Return `table` with the model's own schema and codes."""
-        schema = self.generator.schema
-        values = table.values.copy()
-        for j, (column, own) in enumerate(zip(table.schema.features, schema.features, strict=True)):
-            if column.labels != own.labels:
-                own_code = {label: code for code, label in enumerate(own.labels)}
-                # The model has no code for a label that it never saw, so that label borrows one.
-                codes = [own_code.get(label, code % len(own.labels)) for code, label in enumerate(column.labels)]
-                values[:, j] = np.array(codes)[values[:, j].astype(int)]
-        return Table(schema, values)
+        return recoded(table, self.generator.schema)
 
     @property
     def timesteps(self) -> int:
@@ -55,3 +47,11 @@ class SavedModel(Denoising):
 
     def residuals(self, x: torch.Tensor, noise: torch.Tensor, t: int) -> torch.Tensor:
         return self._denoiser.residuals(x, noise, t)
+
+
+class SavedLatentModel(SavedModel, Autoencoding):
+    """A saved latent diffusion model, whose autoencoder also takes rows in the audit's codes."""
+
+    def reconstruction_errors(self, table: Table) -> torch.Tensor:
+        assert isinstance(self.generator, Autoencoding)
+        return self.generator.reconstruction_errors(self.recode(table))

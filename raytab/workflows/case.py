@@ -13,6 +13,8 @@ from raytab.attacks.registry import Selection, select_attacks
 from raytab.attacks.suite import Challenge, plan_attacks
 from raytab.engine.lab import BaseLab
 from raytab.generators import Denoising, Recipe
+from raytab.generators.clavaddpm import LinkedModel
+from raytab.generators.clavaddpm.specs import LinkedModelSpec, LinkedSampleSpec
 from raytab.generators.saved import SavedModel
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.metrics.checks.shift import Shift
@@ -29,6 +31,7 @@ from raytab.tables.linked import LinkedTables, People
 from raytab.tables.linked.keys import Keys
 from raytab.tables.linked.names import all_columns, in_summary
 from raytab.tables.splits import Membership, shadow_split
+from raytab.workflows.canaries.plan import CanaryPlan
 from raytab.workflows.candidates import Candidates, Rows
 from raytab.workflows.policy import Policy
 from raytab.workflows.settings import MIN_ROWS, Assessment
@@ -56,6 +59,8 @@ class Target:
     unseen: Rows  # for the copy check
     knowledge: Knowledge = field(default_factory=lambda: Knowledge())  # what the attacker has on this target alone
     pending: PendingRelease | None = None  # if it is set, `synthetic` is empty until `with_releases` fills it
+    linked_model: LinkedModelSpec | LinkedModel | None = None  # these two are as in `Release`
+    linked_sample: LinkedSampleSpec | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,7 @@ class Case:
     sampling: list[str] = field(default_factory=list)
     forms: dict[str, str] = field(default_factory=dict)  # of the columns that the release has coarsened or dropped
     files: tuple[InputTable, ...] = ()  # from which the inputs were read
+    canaries: CanaryPlan | None = None
     policy: Policy | None = None
     sources: Mapping[str, Source] = field(default_factory=dict, repr=False)  # of an audit, for its remedies
     caveats: list[str] = field(default_factory=list)  # what a pass does not cover
@@ -118,6 +124,7 @@ class Case:
         challenges = []
         for target in self.targets:
             release = Release(target.name, target.candidates.table, target.synthetic, target.model)
+            release = replace(release, linked_model=target.linked_model, linked_sample=target.linked_sample)
             evidence = Evidence(release, seed, known | target.knowledge, shared)
             challenges.append(Challenge(evidence, target.candidates.is_member, target.candidates.group))
         return challenges
@@ -143,14 +150,15 @@ class Case:
     @property
     def released(self) -> list[Spec]:
         """The targets' samples, if the job has to draw them."""
-        samples = [target.synthetic for target in self.targets if isinstance(target.synthetic, SampleSpec)]
-        return [*samples, *(spec for target in self.targets if target.pending for spec in target.pending.specs)]
+        pending = [spec for target in self.targets if target.pending for spec in target.pending.specs]
+        return [*(target.synthetic for target in self.targets if isinstance(target.synthetic, SampleSpec)), *pending]
 
     @cached_property
     def plan(self) -> list[Spec]:
         """Every model and sample that the job needs. Settings that cannot work are refused here, before any is made."""
         _ = self.risks
-        specs = with_inputs([*self.released, *plan_attacks(self.selection.planned, self.challenges)])
+        canaries = self.canaries.samples if self.canaries else []
+        specs = with_inputs([*self.released, *canaries, *plan_attacks(self.selection.planned, self.challenges)])
         for spec in specs:
             if isinstance(spec, ModelSpec):
                 spec.recipe.check(spec.rows.schema)

@@ -20,6 +20,7 @@ from raytab.risks.registry import select_risks
 from raytab.support.errors import InputError
 from raytab.support.settings import Settings, merge, read_yaml
 from raytab.tables import TableOptions
+from raytab.workflows.canaries.settings import OptionalCanaries
 
 MIN_ROWS = 8
 MAX_MODELS = 10_000  # targets or shadows
@@ -143,11 +144,21 @@ class RunJob(Assessment):
     generator: AnyRecipe = Field(default_factory=lambda: parse_recipe("tabddpm"))
     targets: Targets = Targets()
     attacker: Attacker = Attacker()
+    canaries: OptionalCanaries = None
 
     @field_validator("generator", mode="before")
     @classmethod
     def _tabddpm_unless_named(cls, given: Any) -> Any:
         return {"name": "tabddpm", **given} if isinstance(given, Mapping) else given
+
+    @model_validator(mode="after")
+    def _canaries_on_one_table(self) -> Self:
+        if self.canaries and self.data.metadata is not None:
+            raise ValueError(
+                "canaries and --claimed-epsilon work on a single table, and data.metadata makes this a job on linked "
+                "tables. Leave them out, or test one table."
+            )
+        return self
 
 
 class SynthesisJob(Settings):
@@ -166,7 +177,17 @@ class MidstJob(Settings):
 def read_job(source: JobSource, overrides: Mapping[str, Any], seed: int | None = None) -> dict[str, Any]:
     """`seed` takes the place of the job's, and of all a study's seeds."""
     job = merge({}, source if isinstance(source, Mapping) else read_yaml(Path(source)))
+    if not isinstance(source, Mapping):
+        job = _with_metadata_beside(job, Path(source))
     if seed is None:
         return merge(job, overrides)
     job = merge(job | {"seed": seed}, overrides)
     return merge(job, {"study.seeds": [seed]}) if "study" in job else job
+
+
+def _with_metadata_beside(job: dict[str, Any], file: Path) -> dict[str, Any]:
+    """Look for the `data.metadata` that a job file names in that file's own folder first."""
+    metadata = job["data"].get("metadata") if isinstance(job.get("data"), Mapping) else None
+    if isinstance(metadata, str) and (file.parent / metadata).is_file():
+        return merge(job, {"data.metadata": str(file.parent / metadata)})
+    return job

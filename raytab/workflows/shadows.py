@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from raytab.attacks import Evidence, Release
+from raytab.attacks import Evidence
 from raytab.attacks.ensemble.attack import Ensemble
 from raytab.attacks.evidence import Knowledge, Memo
 from raytab.attacks.suite import Challenge, plan_attacks, run_attacks
 from raytab.engine.lab import BaseLab
-from raytab.generators.specs import ModelSpec, SampleSpec, with_inputs
+from raytab.generators.specs import ModelSpec, Spec, with_inputs
 from raytab.metrics.leakage.roc import Roc
 from raytab.support.errors import RunError
 from raytab.support.seeds import derive_seed
@@ -65,7 +65,7 @@ def _judge(case: Case, count: int, lab: BaseLab) -> ShadowRound | None:
     challenges = [
         Challenge(
             Evidence(
-                Release(shadow.name, shadow.candidates, shadow.synthetic, shadow.model),
+                shadow.unlabelled(),
                 derive_seed(case.job.seed, "attacks"),
                 Knowledge(shadows=shadows, reference=shadow.unused(case.reference)),
                 shared,
@@ -85,8 +85,8 @@ def _judge(case: Case, count: int, lab: BaseLab) -> ShadowRound | None:
     best: dict[str, list[Roc]] = {}
     for name, attack in attacks.items():
         best.setdefault(attack.threat_model, []).append(Roc.of(scores[name].variants[0], is_member))
-    released = [shadow.synthetic for shadow in case.shadows[:HELD_OUT_SHADOWS]]
-    given = {spec.key for spec in with_inputs(rows for rows in released if isinstance(rows, SampleSpec))}
+    released = [shadow.linked_sample or shadow.synthetic for shadow in case.shadows[:HELD_OUT_SHADOWS]]
+    given = {spec.key for spec in with_inputs(rows for rows in released if isinstance(rows, Spec))}
     spent = [spec for spec in plan if spec.key not in given]
     models = [spec for spec in spent if isinstance(spec, ModelSpec)]
     return ShadowRound(

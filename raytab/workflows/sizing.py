@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from raytab.generators import generator_class
 from raytab.generators.registry import SELF_CONTAINED
-from raytab.generators.specs import ModelSpec, with_inputs
+from raytab.generators.specs import ModelSpec, Spec, with_inputs
 from raytab.workflows.case import Case
 from raytab.workflows.dry_run import feature_flops
 
@@ -22,12 +22,16 @@ def is_small(cases: Sequence[Case]) -> bool:
     if len(cases) > MOST_SMALL_CASES or any(case.job.resources.model_fields_set for case in cases):
         return False
     plan = with_inputs(spec for case in cases for spec in case.plan)
-    if not all(_has_known_cost(spec) for spec in plan if isinstance(spec, ModelSpec)):
-        return False
-    flops = sum(spec.flops for spec in plan) + sum(map(feature_flops, cases))
     rows = sum(len(case.candidates) for case in cases)
     rows += sum(len(shadow.candidates) for case in cases for shadow in case.shadows)
-    return flops <= _MOST_FLOPS and rows <= _MOST_SCORED_ROWS
+    return rows <= _MOST_SCORED_ROWS and is_small_plan(plan, sum(map(feature_flops, cases)))
+
+
+def is_small_plan(plan: Sequence[Spec], other_flops: float = 0) -> bool:
+    """Return whether building `plan`, with `other_flops` of further work, is known to take only seconds."""
+    if not all(_has_known_cost(spec) for spec in plan if isinstance(spec, ModelSpec)):
+        return False
+    return sum(spec.flops for spec in plan) + other_flops <= _MOST_FLOPS
 
 
 def _has_known_cost(model: ModelSpec) -> bool:

@@ -5,8 +5,9 @@ import os
 from raytab.attacks.evidence import Encoding
 from raytab.attacks.registry import BUILT_IN, DEFAULT, make_attack
 from raytab.generators import Denoising, Generator, Recipe, load_model
+from raytab.generators.base import Autoencoding
 from raytab.generators.external.noise_predictor import ForeignDenoiser, NoisePredictor
-from raytab.generators.saved import SavedModel
+from raytab.generators.saved import SavedLatentModel, SavedModel
 from raytab.support.errors import InputError
 from raytab.workflows.settings import AuditJob
 
@@ -27,7 +28,7 @@ def open_model(source: ModelSource | None, recipe: Recipe | None) -> tuple[Gener
             f"{source} is a {saved.recipe.name} model, and the white-box attacks need a diffusion model. "
             f"Pass --generator {saved.recipe.name} instead, to audit its synthetic rows."
         )
-    return saved, SavedModel(saved)
+    return saved, SavedLatentModel(saved) if isinstance(saved, Autoencoding) else SavedModel(saved)
 
 
 def encoding_of(saved: Generator, training_rows: int) -> Encoding | None:

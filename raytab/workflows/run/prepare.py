@@ -1,13 +1,18 @@
 """The `run` job: targets, shadows and attacks from one population (Shafieinejad et al., 2026, §3.1)."""
 
+from dataclasses import replace
+
 from raytab.generators import Denoising, generator_class
 from raytab.generators.specs import ModelSpec
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_seed
 from raytab.tables import Reconciled
+from raytab.tables.linked import People
+from raytab.workflows.canaries.plan import plan_canaries
 from raytab.workflows.candidates import draw_candidates
 from raytab.workflows.case import Case, Target, make_shadows, released_sample, with_warm_shadow
 from raytab.workflows.groups import group_warnings
+from raytab.workflows.linked.run import prepare_linked_run
 from raytab.workflows.run.population import split_for_run
 from raytab.workflows.settings import RunJob
 
@@ -19,6 +24,8 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
         raise InputError(f"targets.challenge is half members, so it can be at most {2 * targets.rows:,}")
     if targets.control and targets.count < 2:
         raise InputError("targets.control scores each challenge against another target, so it needs two or more")
+    if isinstance(population := tables.tables["population"], People):
+        return prepare_linked_run(job, tables, population.database)
 
     # Disjoint rows for each target, and the rest for the attacker.
     split = split_for_run(job, tables)
@@ -56,4 +63,5 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
     doubts = [doubt for release in releases for doubt in release.candidates.doubts()]
     warnings = group_warnings(tables, job.data, "population")
     reference = split.attacker.table
-    return Case(job, releases, reference, shadows, tables.tables, None, doubts, warnings, sampling, files=tables.inputs)
+    case = Case(job, releases, reference, shadows, tables.tables, None, doubts, warnings, sampling, files=tables.inputs)
+    return replace(case, canaries=plan_canaries(job, tables.tables["population"], releases[0].members.table))

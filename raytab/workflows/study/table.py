@@ -15,6 +15,7 @@ _QUALITY = (
     *("shape", "pair_trends", "ks", "tvd", "correlation_difference", "mutual_information_difference"),
     *("alpha_precision", "beta_recall", "delta_r2", "delta_f1"),
 )
+_RELATIONAL_QUALITY = ("cardinality", "cross_table_trends", "distant_trends")
 
 
 def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.DataFrame:
@@ -27,6 +28,8 @@ def tidy_table(cells: Sequence[Cell], outcomes: Sequence[dict[str, Any]]) -> pd.
             continue
         result, worst = outcome["result"], outcome["result"]["worst_case"]
         failed = result["failed"] | result["failed_risks"]
+        kinds = result["canaries"]["kinds"] if result.get("canaries") else {}
+        failed |= {f"{kind} canaries": found["failure"] for kind, found in kinds.items() if found["failure"]}
         error = "; ".join(f"{name} failed: {why}" for name, why in failed.items()) or None
         rows.append(where | {"attack": WORST, "error": error} | success_columns([worst]) | _of_the_cell(result))
         for access, name in WORST_BY_ACCESS.items():
@@ -59,9 +62,13 @@ def _of_the_cell(result: dict[str, Any]) -> dict[str, Any]:
     for name, risk in result["risks"].items():
         low, high = risk["risk_ci"]
         figures |= {name: risk["risk"], f"{name}_low": low, f"{name}_high": high, f"chance_{name}": risk["chance"]}
+    if canaries := result.get("canaries"):
+        figures |= {f"canary_{name}": canaries[name] for name in ("epsilon_lower_bound", "reach", "outcome")}
     for name, heuristic in result["heuristics"].items():
         figures |= {name: heuristic["value"], f"{name}_baseline": heuristic["baseline"]}
     if quality:
         figures |= {name: np.nan if quality[name] is None else quality[name] for name in _QUALITY}
         figures["downstream_auc"] = np.mean(list(quality["downstream_auc"].values()) or np.nan)
+    if links := (result.get("linked") or {}).get("quality"):
+        figures |= {name: np.nan if links[name] is None else links[name] for name in _RELATIONAL_QUALITY}
     return figures | {f"attacker_{name}": value for name, value in result["divergence"].items()}
