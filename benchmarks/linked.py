@@ -68,8 +68,9 @@ def audit(folders: dict[str, Path], label: str) -> None:
 
 
 def attacks(*releases: str) -> None:
-    for release in releases or ("clavaddpm", "reldiff", "realtabformer"):
-        audit({role: folder_of(role) for role in REAL} | {"synthetic": folder_of(release)}, release)
+    for release in releases or ("clavaddpm", "reldiff", "realtabformer", "reference"):
+        # When the reference people are the release, half of the holdout takes their place.
+        audit({role: folder_of(role) for role in REAL if role != release} | {"synthetic": folder_of(release)}, release)
 
 
 def growth(release: str = "clavaddpm") -> None:
