@@ -41,7 +41,7 @@ def variant_count(database: LinkedTables) -> int:
 
 def _poolings(view: LinkedView, database: LinkedTables) -> range:
     """Return which of `ViewEvidence.pooled`'s scores can differ: one, if each person has a single row."""
-    single = view.kind in ("profile", "summary") or view.table == database.structure.root
+    single = view.kind in ("profile", "choices", "summary") or view.table == database.structure.root
     return range(1 if single else 3)
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,8 @@ class LinkedTables:
     structure: Structure
     tables: Mapping[str, Table]
     parents: Mapping[Link, np.ndarray]  # for each child row, the position of its parent row, or NO_ROW
+    # For each link that has orphans: a code for each orphan's foreign key, and NO_ROW for the other rows.
+    orphans: Mapping[Link, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.tables[self.structure.root])
@@ -47,6 +49,30 @@ class LinkedTables:
                     found = np.where(found == NO_ROW, follow(person[link.parent], self.parents[link]), found)
             person[table] = found
         return person
+
+    def siblings(self, link: Link) -> np.ndarray:
+        """Return a code for each child row's foreign key: its parent's position, or a higher one for an orphan."""
+        orphans = self.orphans.get(link, NO_ROW)
+        return np.where(orphans == NO_ROW, self.parents[link], len(self.tables[link.parent]) + orphans)
+
+    @cached_property
+    def apparent_person(self) -> dict[str, np.ndarray]:
+        """Like `person`, but rows of nobody that their keys hold together get a code too, above those of people.
+
+        Whoever reads a release can still tell that such rows are about one person.
+        """
+        found = dict(self.person)
+        codes = len(self)
+        for table in self.structure.owned[1:]:
+            for link in (link for link in self.structure.links_from(table) if link.parent in found):
+                siblings = self.siblings(link)
+                above = np.full(max(len(found[link.parent]), siblings.max(initial=NO_ROW) + 1), NO_ROW)
+                above[: len(found[link.parent])] = found[link.parent]
+                nobodys = np.flatnonzero(above == NO_ROW)
+                above[nobodys] = codes + np.arange(len(nobodys))
+                codes += len(nobodys)
+                found[table] = np.where(found[table] == NO_ROW, follow(above, siblings), found[table])
+        return found
 
     def row_counts(self) -> np.ndarray:
         """Return how many rows each person has in all the owned tables together."""
@@ -91,21 +117,23 @@ class LinkedTables:
         """Return the rows of each table that distinct positions select. A link to a row left out becomes NO_ROW."""
         moved = {table: _new_positions(rows[table], len(own)) for table, own in self.tables.items()}
         parents = {link: follow(moved[link.parent], own[rows[link.child]]) for link, own in self.parents.items()}
-        return LinkedTables(
-            self.structure, {table: own.take(rows[table]) for table, own in self.tables.items()}, parents
-        )
+        tables = {table: own.take(rows[table]) for table, own in self.tables.items()}
+        orphans = {link: own[rows[link.child]] for link, own in self.orphans.items()}
+        return LinkedTables(self.structure, tables, parents, orphans)
 
     @staticmethod
     def concat(parts: Sequence["LinkedTables"]) -> "LinkedTables":
         """Return databases of one structure and schemas as one. Each keeps its own rows of the shared tables."""
         first = parts[0]
-        parents = {}
+        parents, orphans = {}, {}
         for link in first.structure.links:
-            offsets = np.cumsum([0, *(len(part.tables[link.parent]) for part in parts[:-1])])
-            each = zip((part.parents[link] for part in parts), offsets, strict=True)
-            parents[link] = np.concatenate([np.where(own == NO_ROW, NO_ROW, own + offset) for own, offset in each])
+            sizes = [len(part.tables[link.parent]) for part in parts]
+            parents[link] = _end_to_end([part.parents[link] for part in parts], sizes)
+            if any(link in part.orphans for part in parts):
+                codes = [part.orphans.get(link, np.full(len(part.parents[link]), NO_ROW)) for part in parts]
+                orphans[link] = _end_to_end(codes, [own.max(initial=NO_ROW) + 1 for own in codes])
         tables = {table: Table.concat([part.tables[table] for part in parts]) for table in first.tables}
-        return LinkedTables(first.structure, tables, parents)
+        return LinkedTables(first.structure, tables, parents, orphans)
 
     @cached_property
     def digest(self) -> str:
@@ -114,7 +142,7 @@ class LinkedTables:
         for table in self.structure.tables:
             content.update(f"{len(self.tables[table])} {self.tables[table].digest}".encode())
         for link in self.structure.links:
-            content.update(self.parents[link].astype("<i8").tobytes())
+            content.update(self.siblings(link).astype("<i8").tobytes())
         return content.hexdigest()
 
     def to_frames(self) -> dict[str, pd.DataFrame]:
@@ -143,6 +171,12 @@ def follow(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
 def column_named(frame: pd.DataFrame, name: str) -> str:
     """Return a frame's own spelling of a column's name."""
     return {name_key(own): own for own in frame}[name_key(name)]
+
+
+def _end_to_end(codes: Sequence[np.ndarray], sizes: Sequence[int]) -> np.ndarray:
+    """Return several arrays of codes as one. Each is raised by the `sizes` of the earlier ones, but for NO_ROW."""
+    each = zip(codes, np.cumsum([0, *sizes[:-1]]), strict=True)
+    return np.concatenate([np.where(own == NO_ROW, NO_ROW, own + offset) for own, offset in each])
 
 
 def _new_positions(kept: np.ndarray, count: int) -> np.ndarray:

@@ -24,6 +24,7 @@ class Keys:
     orphans: dict[Link, int] = field(default_factory=dict)  # the rows whose foreign key names no row
     repeated: dict[str, int] = field(default_factory=dict)  # by table, the rows whose primary key an earlier row has
     warnings: list[str] = field(default_factory=list)
+    orphan_codes: dict[Link, np.ndarray] = field(default_factory=dict)  # as `LinkedTables.orphans` has them
 
     @classmethod
     def total(cls, parts: Sequence["Keys"]) -> "Keys":
@@ -69,6 +70,7 @@ def resolve_keys(
             remedy = f"Add the missing rows to {sources[link.parent]}, or remove these."
             report(fault, remedy, "Those rows are still attacked, without a parent's columns.", not real)
             keys.orphans[link] = int(orphans.sum())
+            keys.orphan_codes[link] = pd.factorize(cells.series.where(orphans))[0]
     return keys
 
 

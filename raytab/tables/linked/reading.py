@@ -78,7 +78,7 @@ def read_linked(
     databases = {}
     for role, database in loaded.items():
         tables = {table: _rows_in(read, role) for table, read in by_table.items()}
-        databases[role] = LinkedTables(structure, tables, database.keys.parents)
+        databases[role] = LinkedTables(structure, tables, database.keys.parents, database.keys.orphan_codes)
     return ReconciledLinked(
         databases,
         by_table,

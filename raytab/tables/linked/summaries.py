@@ -1,7 +1,7 @@
 """Tables with one row for each person, which summarise the rows that hang from them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,7 +36,8 @@ class People(Table):
         root, *others = database.structure.owned
         features = list(features_of(database.tables[root], root))
         for table in others:
-            features += _summary(_Grouped.of(database, table))
+            own = features_of(database.tables[table], table)
+            features += _summary(_Grouped.of(table, own, database.person[table], len(database)))
         summary = as_table(features, len(database))
         return cls(summary.schema, summary.values, database)
 
@@ -69,14 +70,14 @@ class _Grouped:
     """The rows of one table that have a person."""
 
     name: str
-    rows: Table
+    features: list[Feature]
     person: np.ndarray
     people: int
 
     @classmethod
-    def of(cls, database: LinkedTables, table: str) -> "_Grouped":
-        owned = database.person[table] != NO_ROW
-        return cls(table, database.tables[table].take(owned), database.person[table][owned], len(database))
+    def of(cls, table: str, features: Iterable[Feature], person: np.ndarray, people: int) -> "_Grouped":
+        owned = person != NO_ROW
+        return cls(table, [replace(own, values=own.values[owned]) for own in features], person[owned], people)
 
     def count(self) -> Feature:
         name = f"{self.name} (rows)"
@@ -117,18 +118,18 @@ def _number(feature: Feature, statistic: str, values: np.ndarray) -> Feature:
 
 def _summary(grouped: _Grouped) -> Iterator[Feature]:
     yield grouped.count()
-    for feature in features_of(grouped.rows, grouped.name):
+    for feature in grouped.features:
         yield grouped.commonest(feature) if feature.column.categorical else grouped.mean(feature)
 
 
-def profile(database: LinkedTables, table: str) -> list[Feature]:
+def profile(table: str, columns: Iterable[Feature], person: np.ndarray, people: int) -> list[Feature]:
     """Describe each person's rows of one table: their count, each label's count, and each number's mean and range.
 
     The count comes first. Rows that are each commonplace, such as diagnosis codes, can be unique as a set.
     """
-    grouped = _Grouped.of(database, table)
+    grouped = _Grouped.of(table, columns, person, people)
     features = [grouped.count()]
-    for feature in features_of(grouped.rows, table):
+    for feature in grouped.features:
         if feature.column.categorical:
             features += grouped.label_counts(feature)
         else:

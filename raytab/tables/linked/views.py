@@ -15,7 +15,7 @@ from raytab.tables.linked.structure import Link
 from raytab.tables.linked.summaries import Feature, People, as_table, features_of, profile, with_missing_label
 from raytab.tables.table import Table
 
-ViewKind = Literal["table", "joined", "profile", "summary"]
+ViewKind = Literal["table", "joined", "profile", "choices", "family", "summary"]
 _PERSONAL_SHARE = 0.8  # distinct rows for each reference, in a shared table that is about single people
 
 
@@ -58,6 +58,8 @@ class LinkedView:
             "table": f"the rows of '{self.table}'",
             "joined": f"'{self.table}' joined to its parents",
             "profile": f"each person's rows of '{self.table}' together",
+            "choices": f"the shared rows that each person's rows of '{self.table}' refer to",
+            "family": f"the rows of '{self.table}' that have one parent, together",
             "summary": "the summary of each person",
         }[self.kind]
 
@@ -66,6 +68,8 @@ class LinkedView:
         if self.kind == "table":
             rows = database.tables[self.table]
             return as_table(list(features_of(rows, self.table)), len(rows))
+        if self.kind in ("profile", "choices"):
+            return self._profiles(database, database.apparent_person[self.table]).rows
         return self._every_row(database).rows
 
     def of_people(self, database: LinkedTables) -> ViewRows:
@@ -77,14 +81,34 @@ class LinkedView:
         if self.kind == "summary":
             people = People.of(database)
             return ViewRows(people.take(slice(None)), np.arange(len(people)), tuple(people.schema.names))
-        if self.kind == "profile":
-            features = profile(database, self.table)
-            return _view_rows(features, np.arange(len(database))).take(features[0].values > 0)
+        if self.kind in ("profile", "choices"):
+            return self._profiles(database, database.person[self.table])
+        if self.kind == "family":
+            link = _owning_link(database, self.table)
+            families = self._profiles(database, database.siblings(link))
+            parents = np.where(families.person < len(database.tables[link.parent]), families.person, NO_ROW)
+            return replace(families, person=follow(database.person[link.parent], parents))
         person, rows = references(database, self.table)
         features = list(features_of(database.tables[self.table].take(rows), self.table))
         if self.kind == "joined":
             features += ancestors_features(database, self.table, self.without)
         return _view_rows(features, person)
+
+    def profile_features(self, database: LinkedTables, group: np.ndarray, groups: int) -> list[Feature]:
+        """Return the `profile` of each of so many groups of the table's rows. `group` has each row's, or NO_ROW."""
+        own = [] if self.kind == "choices" else list(features_of(database.tables[self.table], self.table))
+        chosen = [] if self.kind == "profile" else ancestors_features(database, self.table, database.structure.owned)
+        return profile(self.table, [*own, *chosen], group, groups)
+
+    def _profiles(self, database: LinkedTables, group: np.ndarray) -> ViewRows:
+        groups = group.max(initial=NO_ROW) + 1
+        features = self.profile_features(database, group, groups)
+        return _view_rows(features, np.arange(groups)).take(features[0].values > 0)
+
+
+def _owning_link(database: LinkedTables, table: str) -> Link:
+    """Return the first link from an owned table toward the root."""
+    return next(link for link in database.structure.links_from(table) if link.parent in database.structure.owned)
 
 
 def _view_rows(features: Sequence[Feature], person: np.ndarray) -> ViewRows:
@@ -98,7 +122,25 @@ def views_of(database: LinkedTables) -> list[LinkedView]:
     views = [LinkedView("table", table) for table in filled]
     views += [LinkedView("joined", table) for table in structure.owned if joins_tables(database, table)]
     views += [LinkedView("profile", table) for table in structure.owned[1:] if table in filled]
+    views += [LinkedView("choices", table) for table in structure.owned[1:] if _has_choices(database, table)]
     return [*views, LinkedView("summary", structure.root)]
+
+
+def copy_views(database: LinkedTables) -> list[LinkedView]:
+    """Return the views that are checked for copies: those that are attacked, and the families of the deeper tables.
+
+    The drugs of one visit can be unique as a set, and no person's profile shows it once the visit is another's.
+    """
+    structure = database.structure
+    deeper = [table for table in structure.owned[1:] if _owning_link(database, table).parent != structure.root]
+    filled = [table for table in deeper if database.tables[table].schema.features or _has_choices(database, table)]
+    return [*views_of(database), *(LinkedView("family", table) for table in filled)]
+
+
+def _has_choices(database: LinkedTables, table: str) -> bool:
+    """Say whether a table's rows get columns from shared tables, as an order does from its product."""
+    shared = ancestors(database, table, database.structure.owned)
+    return any(database.tables[link.parent].schema.features for _, link, _ in shared)
 
 
 def joins_tables(database: LinkedTables, table: str, without: Collection[str] = ()) -> bool:

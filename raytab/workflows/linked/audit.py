@@ -16,13 +16,14 @@ from raytab.support.seeds import derive_rng
 from raytab.tables import Table
 from raytab.tables.linked import LinkedSource, LinkedTables, People, ReconciledLinked, read_linked
 from raytab.tables.linked.keys import Keys
-from raytab.tables.linked.summaries import as_table, features_of, profile
-from raytab.tables.linked.views import ancestors_features, lookup_tables, views_of
+from raytab.tables.linked.summaries import as_table, features_of
+from raytab.tables.linked.views import LinkedView, ancestors_features, lookup_tables, views_of
 from raytab.workflows.audit.prepare import check_population, form_warnings, prepare_audit
 from raytab.workflows.audit.saved_model import ModelSource
 from raytab.workflows.case import Case, Target
 from raytab.workflows.linked.checks import as_single_table, check_coverage, check_release, in_table
 from raytab.workflows.linked.identifiers import linked_identifiers
+from raytab.workflows.linked.lookups import with_lookup_labels
 from raytab.workflows.linked.models import open_linked_model, with_models
 from raytab.workflows.linked.overlap import check_distinct, person_codes
 from raytab.workflows.linked.targets import Cohort, linked_target, released_people
@@ -47,7 +48,8 @@ def prepare_linked_audit(
     """Read and check the databases of `audit_sources`, and draw the people to score."""
     saved = open_linked_model(model_source, job.data)
     tables = read_linked(sources, job.data, saved.clustering.layout.schemas if saved else None, digests=True)
-    case, reference = linked_case(job, tables)
+    # A saved model fixes the columns, and its own releases number every key afresh.
+    case, reference = linked_case(job, tables if saved else with_lookup_labels(tables))
     return replace(with_models(case, job, saved, reference.database), policy=policy)
 
 
@@ -133,9 +135,13 @@ def _check_shift(target: Target, job: AuditJob) -> Shift:
     """Try to tell members from non-members by their root rows and their profiles in every other table."""
     candidates = target.candidates
     database = database_of(candidates.table)
-    root, *others = database.structure.owned
+    root = database.structure.root
     features = [*features_of(database.tables[root], root), *ancestors_features(database, root)]
-    features += [feature for table in others for feature in profile(database, table)]
+    profiles = [view for view in views_of(database) if view.kind == "choices"]
+    for view in (*(LinkedView("profile", table) for table in database.structure.owned[1:]), *profiles):
+        features += view.profile_features(database, database.person[view.table], len(database))
+    # Two views can have a column of one name, such as a table's count of rows.
+    features = list({feature.column.name: feature for feature in features}.values())
     levels = fpr_levels(job.budget.fprs)
     shift = check_shift(as_table(features, len(database)), candidates.person, candidates.is_member, levels, job.seed)
     origins = {feature.column.name: feature.origin for feature in features}

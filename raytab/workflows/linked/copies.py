@@ -9,7 +9,7 @@ from raytab.attacks.linked.evidence import database_of
 from raytab.metrics.checks.copies import Compared, Copies, RowKeys, check_copies
 from raytab.metrics.doubts import Doubt
 from raytab.tables import Table
-from raytab.tables.linked.views import LinkedView, views_of
+from raytab.tables.linked.views import LinkedView, copy_views
 from raytab.workflows.case import Case, Target
 
 
@@ -50,13 +50,13 @@ class LinkedCopies:
 
 def check_linked_copies(case: Case, released: Sequence[Table]) -> LinkedCopies:
     """Look for every real row of every view in its release. The p-values are corrected for the number of views."""
-    views = views_of(database_of(case.reference))
+    views = copy_views(database_of(case.reference))
     by_view = {}
     for view in views:
         each = (_compared(view, target, rows) for target, rows in zip(case.targets, released, strict=True))
         compared = [own for own in each if len(own.train) and len(own.synthetic)]
         if compared:
-            copies = check_copies(compared, tests=len(views), derived=view.kind in ("joined", "profile"))
+            copies = check_copies(compared, tests=len(views), derived=view.kind not in ("table", "summary"))
             by_view[view] = copies.model_copy(update={"view": view.name})
     return LinkedCopies(by_view)
 

@@ -14,7 +14,7 @@ from raytab.metrics.quality.relational import RelationalQuality, measure_relatio
 from raytab.support.settings import Record
 from raytab.tables import Table
 from raytab.tables.linked.names import table_of
-from raytab.tables.linked.views import LinkedView, ViewKind, lookup_tables, views_of
+from raytab.tables.linked.views import LinkedView, ViewKind, copy_views, lookup_tables
 from raytab.workflows.leakage import Leakage
 from raytab.workflows.linked.copies import LinkedCopies
 
@@ -35,7 +35,7 @@ class ViewResult(Record):
     name: str
     kind: ViewKind
     table: str
-    auc: float | None  # the highest among the linked attacks; None if none of them ran
+    auc: float | None  # the highest among the linked attacks; None if none of them ran on this view
     leaks: bool  # whether that, or the exposure of a few members, is beyond chance for all views together
     copies: bool  # whether it holds more training rows verbatim than chance explains
 
@@ -63,10 +63,10 @@ def describe_linked(leakage: Leakage, copies: LinkedCopies, synthetic: Table) ->
         "lookup": lookup_tables(train),
     }
     roles |= {table: role for role, tables in groups.items() for table in tables}
-    views = [_view_result(view, leakage, copies) for view in views_of(train)]
+    views = [_view_result(view, leakage, copies) for view in copy_views(train)]
 
     # A join or the summary leaks whenever one of its tables does, so those name a table only through its columns.
-    own = [view for view in views if view.kind in ("table", "profile") and (view.leaks or view.copies)]
+    own = [view for view in views if view.kind not in ("joined", "summary") and (view.leaks or view.copies)]
     leaking = [view.table for view in sorted(own, key=lambda view: -(view.auc or 0))]
     leaking += [table_of(name, structure.tables) for subset in leakage.leaking_subsets for name in subset.columns]
     leaking = leaking or [view.table for view in views if view.kind == "joined" and (view.leaks or view.copies)]
