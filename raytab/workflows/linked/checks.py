@@ -22,7 +22,8 @@ from raytab.tables.linked.views import LinkedView, lookup_tables, references
 from raytab.workflows.audit.side_columns import check_side_columns, row_orders
 from raytab.workflows.settings import MIN_ROWS
 
-_DESCRIPTIONS = r"(?i).*(metadata|readme|licen[cs]e).*"  # files that go with a release, and hold no rows
+# The files that go with a release, and hold no rows. A table can be called `license` or `visit_metadata` too.
+_DESCRIPTIONS = r"README|LICEN[CS]E|(?i:(readme|licen[cs]e)\.(md|rst|txt)|.*metadata.*\.json)"
 _TOLERATED_UNOWNED = 0.1
 
 

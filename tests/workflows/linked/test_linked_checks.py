@@ -55,6 +55,7 @@ UNOWNED = changed(TRAIN, "visit", patient_id=TRAIN["visit"]["patient_id"].where(
         ({"synthetic": changed(FRESH, "drug", dose=FRESH["drug"]["dose"] * 1000)}, "recoded_column", "'dose'"),
         ({"synthetic": changed(FRESH, "ward", head="x")}, "unaudited_column", "In the table 'ward'"),
         ({"synthetic": FRESH | {"notes": TRAIN["visit"]}}, "unaudited_table", "'notes'"),
+        ({"synthetic": FRESH | {"driver_license": TRAIN["visit"]}}, "unaudited_table", "'driver_license'"),
         ({"synthetic": with_visits(REFERENCE["visit"])}, "reference_copies", "In the table 'visit'"),
         ({"holdout": changed(HOLDOUT, "drug", dose=HOLDOUT["drug"]["dose"] * 2)}, "shift", "'drug.dose'"),
         ({"train": UNOWNED}, "unowned_rows", "rows of 'visit' belong to no person"),
