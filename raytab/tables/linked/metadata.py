@@ -65,7 +65,9 @@ class Metadata:
         primary = self.structure.primary_keys[table]
         foreign = {name for link in self.structure.links_from(table) for name in link.foreign_key}
         declared = self.columns[table]
-        data = {name for name in primary if name in declared and declared[name].sdtype != "id"} - foreign
+        # Beside a foreign key, a column that the metadata does not list is likely data, such as a diagnosis.
+        unlisted = SdvColumn(sdtype="id" if foreign.isdisjoint(primary) else "unknown")
+        data = {name for name in primary if declared.get(name, unlisted).sdtype != "id"} - foreign
         return [name for name in self.key_columns(table) if len(primary) == 1 or name not in data]
 
 

@@ -121,11 +121,12 @@ def test_a_fault_in_the_metadata_is_named(added, root, message):
         read_metadata(metadata, root)
 
 
-def test_composite_keys_link_rows_and_their_data_stays_a_feature():
+@pytest.mark.parametrize("listed", [{"year": "numerical"}, {}])
+def test_composite_keys_link_rows_and_their_data_stays_a_feature(listed):
     metadata = {
         "tables": {
             "patient": described("id"),
-            "stay": described(["patient", "year"], patient="id", year="numerical"),
+            "stay": described(["patient", "year"], patient="id", **listed),
             "test": described(None),
         },
         "relationships": [
