@@ -11,7 +11,7 @@ from raytab.support.errors import InputError
 from raytab.tables.identifiers import counts_rows, plain_text
 from raytab.tables.io.loading import is_real
 from raytab.tables.linked import ReconciledLinked
-from raytab.tables.linked.views import lookup_tables
+from raytab.tables.linked.views import lookup_tables, views_of
 from raytab.workflows.linked.checks import spelt_like
 from raytab.workflows.settings import MIN_ROWS
 
@@ -66,19 +66,22 @@ def check_distinct(tables: ReconciledLinked, codes: dict[str, np.ndarray]) -> li
             source = tables.by_table[root].sources[role]
             raise InputError(f"{source} has {len(database)} rows, and an audit needs {MIN_ROWS} or more")
     lookups = lookup_tables(train)
-    personal = [table for table in train.structure.shared if table not in lookups]
+    # A root table may have too few columns to tell its people apart, so their other rows are compared too.
+    views = [view for view in views_of(train) if view.kind not in ("joined", "summary") and view.table not in lookups]
     doubts = []
     for first, second in itertools.combinations(codes, 2):
         others = tables.databases[second].take(~np.isin(codes[second], codes[first]))
-        for table in (root, *personal):
-            ours, theirs = tables.databases[first].tables[table], others.tables[table]
-            if not (ours.values.size and len(theirs) and (overlap := excess_overlap(ours, theirs))):
+        for view in views:
+            ours, theirs = view.of_release(tables.databases[first]), view.of_release(others)
+            if min(len(ours), len(theirs)) < MIN_ROWS or not (overlap := excess_overlap(ours, theirs)):
                 continue
             message = (
-                f"The {second} and {first} databases share rows of '{table}', far more than duplicates explain. They "
-                "must be about different people: split them with `raytab split --metadata`."
+                f"The {second} and {first} databases share rows of '{view.table}', far more than duplicates explain. "
+                "They must be about different people: split them with `raytab split --metadata`."
             )
+            if view.table in train.structure.shared:
+                message += f" If you did, some of its rows serve several people, so make '{view.table}' the --root."
             if overlap > _TOLERATED_OVERLAP:
                 raise InputError(message)
             doubts.append(Doubt(code="shared_rows", title="the real databases share rows", message=message))
-    return doubts
+    return list({doubt.message: doubt for doubt in doubts}.values())

@@ -13,7 +13,7 @@ from raytab.metrics.checks.row_order import steady_columns
 from raytab.metrics.leakage.roc import Roc
 from raytab.tables import read_tables
 from raytab.workflows.linked.audit import prepare_linked_audit
-from tests.databases import CLINIC, described, relationship
+from tests.databases import CLINIC, clinic, described, relationship
 from tests.workflows.linked.audits import (
     FRESH,
     HOLDOUT,
@@ -94,6 +94,18 @@ def test_real_databases_about_the_same_people_are_refused():
     renumbered = shuffled(TRAIN["patient"]).assign(patient_id=np.arange(PEOPLE) + 1)
     with pytest.raises(raytab.InputError, match="share rows of 'patient'"):
         prepared(holdout=HOLDOUT | {"patient": renumbered})
+
+
+def test_the_same_people_are_refused_although_their_root_rows_say_nothing():
+    train, reference = (frames | {"patient": frames["patient"][["patient_id"]]} for frames in (TRAIN, REFERENCE))
+    with pytest.raises(raytab.InputError, match="share rows of 'visit'"):
+        prepared(train, train, train, reference)
+
+
+def test_a_few_shared_people_are_a_doubt():
+    train = pd.concat([TRAIN["patient"], clinic(200, 6)["patient"]]).assign(patient_id=np.arange(300) + 1)
+    mixed = pd.concat([TRAIN["patient"][:20], clinic(280, 5)["patient"]]).assign(patient_id=np.arange(300, 0, -1))
+    assert "shared_rows" in codes(prepared(train=TRAIN | {"patient": train}, holdout=HOLDOUT | {"patient": mixed}))
 
 
 @pytest.mark.slow
