@@ -16,8 +16,9 @@ from raytab.metrics.doubts import Doubt
 from raytab.risks.columns import select_columns
 from raytab.support.seeds import derive_rng
 from raytab.tables import Reconciled, Table
+from raytab.tables.identifiers import counts_rows
 from raytab.tables.io.files import name_key
-from raytab.tables.linked import NO_ROW, LinkedTables, ReconciledLinked
+from raytab.tables.linked import NO_ROW, LinkedTables, ReconciledLinked, Structure
 from raytab.tables.linked.views import LinkedView, lookup_tables, references
 from raytab.workflows.audit.side_columns import check_side_columns, row_orders
 from raytab.workflows.settings import MIN_ROWS
@@ -88,12 +89,23 @@ def check_release(
         if table in lookups:  # which a release may well hold unchanged
             own = [doubt for doubt in own if doubt.code == "unaudited_column"]
         elif table in structure.detached:
-            own += [_detached(table, structure.root)] if compared[0].schema.features else []
+            own += [_detached(table, structure.root)] if _holds_data(single, structure, table, role) else []
         elif compared[0].schema.features:
             own += recoded_columns(*compared) + copies_whole_table(*compared, _has_fixed_size(train, table))
             own += _check_order(tables, single, table, role, seed)
         doubts += in_table(table, own)
     return doubts, warnings
+
+
+def _holds_data(single: Reconciled, structure: Structure, table: str, role: str) -> bool:
+    """Say whether a released table has more than fresh keys. Text counts, since the holdout may have the same."""
+    train, released = single.identifiers["train"], single.identifiers[role]
+    keys = [structure.primary_keys[table], *(link.foreign_key for link in structure.links_from(table))]
+    key_columns = spelt_like(itertools.chain(*keys), released)
+    return bool(single.tables[role].schema.features) or any(
+        name not in key_columns or (values[values != ""].isin(train[name]).any() and not counts_rows(values))
+        for name, values in released.items()
+    )
 
 
 def _has_fixed_size(database: LinkedTables, table: str) -> bool:

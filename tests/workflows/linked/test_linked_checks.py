@@ -78,11 +78,12 @@ def test_hashed_keys_of_a_child_table_give_their_people_away():
     assert Roc.of(IdentifierReuse().score(challenge.evidence), challenge.is_member).auc > 0.8
 
 
-def test_a_table_that_is_linked_to_no_person_stops_a_pass():
+@pytest.mark.parametrize("column", [{"pay": [1.5, 2.5, 3.5]}, {"badge_id": ["ann", "bob", "cy"]}])
+def test_a_table_that_is_linked_to_no_person_stops_a_pass(column):
     metadata = copy.deepcopy(CLINIC)
     metadata["tables"]["nurse"] = described(None)
     metadata["relationships"].append(relationship("ward", "nurse", "ward_id"))
-    nurses = {"nurse": pd.DataFrame({"ward_id": [1, 2, 2], "pay": [1.5, 2.5, 3.5]})}
+    nurses = {"nurse": pd.DataFrame({"ward_id": [1, 2, 2]} | column)}
     case = prepared(*(frames | nurses for frames in (FRESH, TRAIN, HOLDOUT, REFERENCE)), metadata)
     assert codes(case) == {"unaudited_table"}
     assert any("'nurse' is linked to no person" in caveat for caveat in case.caveats)
