@@ -83,7 +83,9 @@ def check_release(
         if not len(single.tables[role]):
             warnings.append(f"The table '{table}' has no rows in the release.")
             continue
-        own, own_warnings = check_side_columns(single, tables.options[table], role)
+        own, own_warnings = check_side_columns(
+            _with_real_foreign_keys(tables, single, table), tables.options[table], role
+        )
         warnings += [f"In the table '{table}': {warning}" for warning in own_warnings]
         compared = single.tables["train"], single.tables["holdout"], single.tables[role]
         if table in lookups:  # which a release may well hold unchanged
@@ -95,6 +97,22 @@ def check_release(
             own += _check_order(tables, single, table, role, seed)
         doubts += in_table(table, own)
     return doubts, warnings
+
+
+def _with_real_foreign_keys(tables: ReconciledLinked, single: Reconciled, table: str) -> Reconciled:
+    """Restore the real foreign keys, with which those of a release's orphans are compared, unless they only count."""
+    read = tables.by_table[table].identifiers
+    names: set[str] = set()
+    for link in tables.databases["train"].structure.links_from(table):
+        keys = tables.by_table[link.parent].identifiers["train"]
+        if not all(counts_rows(keys[name]) for name in spelt_like(link.parent_key, keys)):
+            names |= spelt_like(link.foreign_key, read["train"])
+    real = {
+        role: single.identifiers[role] | {name: read[role][name] for name in names}
+        for role in single.people
+        if role in read
+    }
+    return replace(single, identifiers=single.identifiers | real)
 
 
 def _holds_data(single: Reconciled, structure: Structure, table: str, role: str) -> bool:

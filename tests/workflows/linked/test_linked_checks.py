@@ -39,6 +39,8 @@ def keyed(frames, prefix, spell=lambda key: key):
 
 
 KEYED = {"train": keyed(TRAIN, "a"), "holdout": keyed(HOLDOUT, "b"), "reference": keyed(REFERENCE, "c")}
+ORPHANED = keyed(FRESH, "d")
+ORPHANED["drug"].loc[0, "visit_id"] = KEYED["train"]["drug"]["visit_id"][0]
 IN_ORDER = with_visits(TRAIN["visit"])
 IN_ORDER = changed(IN_ORDER, "visit", cost=TRAIN["visit"]["cost"] * 1.01)
 # The same people in the same order, each with every row twice, so that no row lines up.
@@ -50,6 +52,7 @@ UNOWNED = changed(TRAIN, "visit", patient_id=TRAIN["visit"]["patient_id"].where(
     ("given", "code", "words"),
     [
         (KEYED | {"synthetic": keyed(FRESH, "a")}, "reused_identifiers", "In the table 'visit'"),
+        (KEYED | {"synthetic": ORPHANED}, "reused_identifiers", "In the table 'drug'"),
         ({"synthetic": IN_ORDER}, "row_order", "In the table 'visit'"),
         ({"synthetic": FRESH | {"visit": TWICE.assign(visit_id=TWICE.index + 1)}}, "row_order", "(mean)"),
         ({"synthetic": changed(FRESH, "drug", dose=FRESH["drug"]["dose"] * 1000)}, "recoded_column", "'dose'"),
