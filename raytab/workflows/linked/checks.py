@@ -19,13 +19,15 @@ from raytab.tables import Reconciled, Table
 from raytab.tables.identifiers import counts_rows
 from raytab.tables.io.files import name_key
 from raytab.tables.linked import NO_ROW, LinkedTables, ReconciledLinked, Structure
-from raytab.tables.linked.views import LinkedView, lookup_tables, references
+from raytab.tables.linked.views import LinkedView, ancestors, lookup_tables, references
 from raytab.workflows.audit.side_columns import check_side_columns, row_orders
 from raytab.workflows.settings import MIN_ROWS
 
 # The files that go with a release, and hold no rows. A table can be called `license` or `visit_metadata` too.
 _DESCRIPTIONS = r"README|LICEN[CS]E|(?i:(readme|licen[cs]e)\.(md|rst|txt)|.*metadata.*\.json)"
 _TOLERATED_UNOWNED = 0.1
+_FEW_SHARERS = 5  # people for each row of a shared table, on average
+_MOSTLY_DISTINCT = 0.9
 
 
 def in_table(table: str, doubts: Iterable[Doubt]) -> list[Doubt]:
@@ -90,6 +92,7 @@ def check_release(
         compared = single.tables["train"], single.tables["holdout"], single.tables[role]
         if table in lookups:  # which a release may well hold unchanged
             own = [doubt for doubt in own if doubt.code == "unaudited_column"]
+            own += _check_small_groups(train, table, single.tables[role])
         elif table in structure.detached:
             own += [_detached(table, structure.root)] if _holds_data(single, structure, table, role) else []
         elif compared[0].schema.features:
@@ -113,6 +116,26 @@ def _with_real_foreign_keys(tables: ReconciledLinked, single: Reconciled, table:
         if role in read
     }
     return replace(single, identifiers=single.identifiers | real)
+
+
+def _check_small_groups(train: LinkedTables, table: str, released: Table) -> list[Doubt]:
+    """Doubt a release that has the real rows of a table such as households, each of which describes a few people.
+
+    The attacks cannot tell if the holdout has the same rows. Only a table above the root describes its people.
+    """
+    rows = train.tables[table]
+    above = {link.parent for _, link, _ in ancestors(train, train.structure.root)}
+    referred = references(train, table)[1]
+    if table not in above or not rows.values.size or len(referred) >= _FEW_SHARERS * len(np.unique(referred)):
+        return []
+    keys = np.unique(rows.row_keys)
+    if len(keys) < _MOSTLY_DISTINCT * len(rows) or np.isin(keys, released.row_keys).mean() < 0.5:
+        return []
+    message = (
+        f"The release has most of its real rows, and fewer than {_FEW_SHARERS} people share a row on average. If it "
+        f"describes them, make it the --root and synthesise it. If it is public, --ignore each '{table}.COLUMN'."
+    )
+    return [Doubt(code="copies", title="rows that few people share are copied", message=message)]
 
 
 def _holds_data(single: Reconciled, structure: Structure, table: str, role: str) -> bool:

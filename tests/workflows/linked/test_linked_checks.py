@@ -92,6 +92,20 @@ def test_a_table_that_is_linked_to_no_person_stops_a_pass(column):
     assert any("'nurse' is linked to no person" in caveat for caveat in case.caveats)
 
 
+def test_real_households_cannot_go_out_as_a_lookup_table():
+    metadata = copy.deepcopy(CLINIC)
+    metadata["tables"]["home"] = described("home_id")
+    metadata["relationships"].append(relationship("home", "patient", "home_id"))
+    rng = np.random.default_rng(0)
+    real, fresh = (pd.DataFrame({"home_id": np.arange(50), "rent": rng.random(50)}) for _ in range(2))
+    release, *others = (
+        changed(frames, "patient", home_id=rng.integers(0, 50, PEOPLE)) | {"home": real}
+        for frames in (FRESH, TRAIN, HOLDOUT, REFERENCE)
+    )
+    assert codes(prepared(release, *others, metadata)) == {"copies"}
+    assert not prepared(release | {"home": fresh}, *others, metadata).doubts
+
+
 def test_real_databases_about_the_same_people_are_refused():
     with pytest.raises(raytab.InputError, match="only 0 people of its own"):
         prepared(holdout=HOLDOUT | {"patient": shuffled(TRAIN["patient"])})
