@@ -89,6 +89,7 @@ def check_release(
             _with_real_foreign_keys(tables, single, table), tables.options[table], role
         )
         warnings += [f"In the table '{table}': {warning}" for warning in own_warnings]
+        own += _check_unlisted_codes(tables, single.identifiers[role], table, lookups)
         compared = single.tables["train"], single.tables["holdout"], single.tables[role]
         if table in lookups:  # which a release may well hold unchanged
             own = [doubt for doubt in own if doubt.code == "unaudited_column"]
@@ -116,6 +117,25 @@ def _with_real_foreign_keys(tables: ReconciledLinked, single: Reconciled, table:
         if role in read
     }
     return replace(single, identifiers=single.identifiers | real)
+
+
+def _check_unlisted_codes(
+    tables: ReconciledLinked, released: dict[str, pd.Series], table: str, lookups: Iterable[str]
+) -> list[Doubt]:
+    """Doubt orphans that name real rows of a lookup table. A reader may know what they mean, and no view does."""
+    structure = tables.databases["train"].structure
+    doubts = []
+    for link in (link for link in structure.links_from(table) if link.parent in lookups and table in structure.owned):
+        real = tables.by_table[table].identifiers["train"]
+        for name in sorted(spelt_like(link.foreign_key, released)):
+            if ((released[name] != "") & released[name].isin(real[name])).mean() > _TOLERATED_UNOWNED:
+                message = (
+                    f"Many values of '{name}' name real rows of '{link.parent}' that the release lacks, so they were "
+                    f"not attacked. Add those rows to the release's '{link.parent}'."
+                )
+                title = f"the column '{name}' was not audited"
+                doubts.append(Doubt(code="unaudited_column", title=title, message=message))
+    return doubts
 
 
 def _check_small_groups(train: LinkedTables, table: str, released: Table) -> list[Doubt]:

@@ -57,6 +57,7 @@ UNOWNED = changed(TRAIN, "visit", patient_id=TRAIN["visit"]["patient_id"].where(
         ({"synthetic": FRESH | {"visit": TWICE.assign(visit_id=TWICE.index + 1)}}, "row_order", "(mean)"),
         ({"synthetic": changed(FRESH, "drug", dose=FRESH["drug"]["dose"] * 1000)}, "recoded_column", "'dose'"),
         ({"synthetic": changed(FRESH, "ward", head="x")}, "unaudited_column", "In the table 'ward'"),
+        ({"synthetic": FRESH | {"ward": FRESH["ward"][:0]}}, "unaudited_column", "name real rows of 'ward'"),
         ({"synthetic": FRESH | {"notes": TRAIN["visit"]}}, "unaudited_table", "'notes'"),
         ({"synthetic": FRESH | {"driver_license": TRAIN["visit"]}}, "unaudited_table", "'driver_license'"),
         ({"synthetic": with_visits(REFERENCE["visit"])}, "reference_copies", "In the table 'visit'"),
