@@ -46,7 +46,7 @@ def test_other_real_people_pass_from_folders_and_only_that_whole_folder_is_verif
     (tmp_path / "metadata.json").write_text(json.dumps(CLINIC))
     flags = [f"--{role}={role}" for role in ("train", "holdout", "reference", "synthetic")]
     flags += ["--metadata=metadata.json", "--root=patient", "--max-auc=0.75", "--max-risk=0.7"]
-    flags += ["--secret=age", "--attack=linked_known_members", "--set=quality=false"]
+    flags += ["--secret=age", "--attack=linked_known_members", "--attack=linked_distance", "--set=quality=false"]
     assert status_of("audit", *flags, "--out=out") == 0
 
     result = raytab.Result.load("out")
@@ -56,6 +56,7 @@ def test_other_real_people_pass_from_folders_and_only_that_whole_folder_is_verif
     assert any("share the rows of 'ward'" in reason for reason in result.reasons)
     caught = {(leak.kind, leak.table) for leak in result.sensitivity if leak.rows}
     assert caught >= {("near_copies", table) for table in ("patient", "visit", "drug")} | {("across_tables", "visit")}
+    assert caught >= {("one_column", "visit")}
 
     assert raytab.verify("out", "synthetic")  # although its wards are the real ones
     assert "only a part" in raytab.verify("out", "synthetic/visit.csv").reason

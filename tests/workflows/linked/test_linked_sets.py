@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from raytab.tables.linked import LinkedTables
-from raytab.tables.linked.views import LinkedView
+from raytab.tables.linked.views import LinkedView, copy_views
+from raytab.workflows.linked import copies
 from raytab.workflows.linked.copies import check_linked_copies
 from tests.databases import described, read, relationship
 from tests.workflows.linked.audits import PEOPLE, prepared, shuffled
@@ -72,3 +73,13 @@ def test_the_rows_below_orphans_make_one_profile_and_those_of_two_releases_stay_
     view = LinkedView("profile", "code")
     twice = view.of_release(LinkedTables.concat([release, release]))
     assert sorted(twice.row_keys) == sorted(view.of_people(real).rows.row_keys.repeat(2))
+
+
+def test_the_copy_check_is_corrected_for_the_number_of_views(monkeypatch):
+    train, *others, fresh = map(database, range(4))
+    case = prepared(fresh | {"code": copied(train["code"])}, train, *others, metadata())
+    view, released = LinkedView("profile", "code"), [case.targets[0].synthetic]
+    among_all = check_linked_copies(case, released).by_view[view].p_value
+    monkeypatch.setattr(copies, "copy_views", lambda database: [view])
+    alone = check_linked_copies(case, released).by_view[view].p_value
+    assert among_all / alone == pytest.approx(len(copy_views(case.reference.database)))
