@@ -8,6 +8,9 @@ import torch
 
 from tests.pretend_gpu import on_cpu, pretend_gpu
 
+# Ray lowers its workers' priority, and the other pytest process would then starve them.
+os.environ.setdefault("RAY_worker_niceness", "0")
+
 
 def pytest_ignore_collect(collection_path, config):
     """`pytest -m gpu` imports only the files that have such tests, so it also runs where Ray is not installed."""
@@ -48,6 +51,12 @@ def embedded_ray():
 
     with ray_runtime():
         yield
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    """Run any job as a small one is run, in this process."""
+    monkeypatch.setattr("raytab.api.is_small", lambda cases: True)
 
 
 @pytest.fixture(scope="session")

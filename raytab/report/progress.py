@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import warnings
 from collections.abc import Iterator
 
 from rich import progress
@@ -20,6 +21,7 @@ def showing_progress(wanted: bool | None = True) -> Iterator[Progress]:
     if wanted is False or (wanted is None and not (console.is_jupyter or console.is_terminal)):
         yield no_progress
     elif console.is_jupyter:
+        warnings.filterwarnings("ignore", "IProgress not found")  # about bars of Optuna's, which are never shown
         yield _in_notebook()
     elif console.is_terminal:
         with _bars(console) as update:

@@ -6,8 +6,6 @@ import pandas as pd
 import pytest
 
 import raytab
-import raytab.api
-from raytab.engine.opening import open_lab
 from raytab.metrics.checks.near_copies import check_near_copies
 from raytab.workflows.screening import prepare_screening
 from raytab.workflows.settings import AuditJob
@@ -16,12 +14,6 @@ from tests.test_docs import status_of
 from tests.workflows.audit.audits import FRESH, TRAIN, near
 
 QUICK = {"attacks": ["dcr"], "risks": [], "quality": False}
-
-
-@pytest.fixture
-def without_ray(monkeypatch):
-    """These generators train at once, so the lab of this process serves."""
-    monkeypatch.setattr(raytab.api, "open_lab", lambda *given: open_lab(*given[:-1], trains=False))
 
 
 def leaks(train, synthetic, **settings):

@@ -13,7 +13,6 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import optuna
 import torch
 from pydantic import Field, PositiveInt
 from sklearn.model_selection import StratifiedKFold
@@ -131,6 +130,8 @@ def _release_features(
 
 def tune_trees(features: np.ndarray, is_member: np.ndarray, trials: int, seed: int) -> xgboost.Booster:
     """Search for the settings with the best cross-validated TPR at 10% FPR, and fit trees with them to every row."""
+    import optuna  # slow to import, and most jobs have no use for it
+
     fixed = {"objective": "binary:logistic", "seed": seed, "nthread": torch.get_num_threads()}
     splits = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed).split(features, is_member)
     folds = [(xgboost.QuantileDMatrix(features[fit], is_member[fit]), held_out) for fit, held_out in splits]

@@ -10,8 +10,6 @@ from typing import Self
 
 import numpy as np
 from scipy.sparse import coo_array
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 
 from raytab.tables import Schema, Table
 from raytab.tables.geometry.embedding import Embedding
@@ -41,6 +39,10 @@ class Clusters:
         cls, parents: Table, children: Table, parent_of: np.ndarray, most: int, parent_scale: float, seed: int
     ) -> Self:
         """Return up to `most` clusters, each of which is the label of `FEWEST_PARENTS` parents or more."""
+        # Every Ray worker imports this module, and scikit-learn would add seconds to its start.
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.mixture import GaussianMixture
+
         nothing = np.empty((0, 0))
         single = cls(_embedding(parents), _embedding(children), parent_scale, np.empty(0), nothing, nothing)
         linked = np.flatnonzero(parent_of >= 0)

@@ -5,14 +5,15 @@ also passes on seeds that the search never saw.
 """
 
 from functools import partial
-from typing import Any
-
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from typing import TYPE_CHECKING, Any
 
 from raytab.engine.lab import BaseLab
 from raytab.workflows.study.cells import Prepared, run_cell, run_cells
 from raytab.workflows.study.design import Cell, Changes, Range, Search, Study, level_label
 from raytab.workflows.study.result import CellResult, Choice, StudyResult, summarize_study
+
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
 
 
 def first_cell(study: Study, search: Search) -> Cell:
@@ -67,7 +68,9 @@ def _cell_with(study: Study, changes: Changes, seed: int) -> Cell:
     return study.cell(dataset, seed, levels, [changes, {"quality": True}])
 
 
-def _distribution(values: Range | list[Any]) -> BaseDistribution:
+def _distribution(values: Range | list[Any]) -> "BaseDistribution":
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
     if not isinstance(values, Range):
         # Optuna chooses an index into the list, since it cannot take choices that are lists themselves.
         return CategoricalDistribution(range(len(values)))

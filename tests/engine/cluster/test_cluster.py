@@ -25,7 +25,7 @@ from raytab.generators.tabddpm import TabDDPM, TabDDPMRecipe
 from raytab.workflows.assess import assess
 from raytab.workflows.run.population import read_population
 from raytab.workflows.run.prepare import prepare_run
-from raytab.workflows.settings import RunJob
+from raytab.workflows.settings import RunJob, read_job
 from tests.heads import wait_for
 from tests.samples import patients, table_of
 
@@ -117,6 +117,26 @@ def test_a_job_with_a_model_that_always_fails_names_it_and_does_not_pass(lab):
     result = assess(prepare_run(job, read_population(job.data, patients(400))), lab)
     assert result.verdict == "inconclusive" and list(result.attacks) == ["dcr"]
     assert "proxy for target 1 failed: training diverged" in result.failed["residuals_black_box"]
+
+
+def test_a_run_on_ray_gives_the_figures_of_one_in_this_process(lab):
+    classifier = {"steps": 20, "batch_size": 64}
+    job = {"generator": {"name": "tabddpm", **TINY}, "targets": {"count": 1, "rows": 40}, "shadows": 1}
+    job |= {"attacks": ["tf_white_box", "dcr"], "attack_settings.tf_white_box": {"noises": 4, "classifier": classifier}}
+    parsed = RunJob.parse(read_job(job, {"quality": False}))
+    case = prepare_run(parsed, read_population(parsed.data, patients(400)))
+    on_ray, here = assess(case, lab), assess(case, LocalLab(lab.store))
+    assert on_ray.models_trained == 2 and not on_ray.failed and len(on_ray.risks) == 3 and on_ray.risks == here.risks
+    np.testing.assert_allclose(on_ray.scores[job["attacks"]], here.scores[job["attacks"]], atol=0.02)
+
+
+def test_a_program_gets_the_users_pythonpath_and_not_that_of_rays_workers(lab, tmp_path):
+    script = 'printf %s "$PYTHONPATH" > "$0"; cp "$1" "$2"'
+    command = ["sh", "-c", script, str(tmp_path / "seen"), "{train}", "{out}"]
+    lab.build(
+        [SampleSpec(ModelSpec("a program", parse_recipe({"name": "command", "command": command}), TABLE, 0), 9, 0)]
+    )
+    assert (tmp_path / "seen").read_text() == os.environ.get("PYTHONPATH", "")
 
 
 def test_a_workers_warning_reaches_the_drivers_log(lab, caplog):

@@ -30,6 +30,7 @@ def test_the_longest_chain_starts_first(tmp_path):
     assert (tmp_path / "log").read_text().split() == ["long", "short", "long2", "lone", "short2", "long3"]
 
 
+@pytest.mark.slow
 def test_a_model_that_always_kills_its_trainer_is_given_up_and_the_others_are_built(tmp_path):
     tasks = logging_tasks({"doomed": [], "its sample": ["doomed"], "sound": []}, tmp_path / "log", dying=["doomed"])
     failures = failures_of(tasks)

@@ -210,7 +210,7 @@ class Memoriser:
         return (x_t - a.sqrt() * self.rows[torch.cdist(x_t / a.sqrt(), self.rows).argmin(dim=1)]) / (1 - a).sqrt()
 
 
-def test_any_noise_predictor_can_be_audited(embedded_ray):
+def test_any_noise_predictor_can_be_audited(without_ray):
     settings = {"attacks": ["residuals_known_members"]}
     leaky, innocent = (audit(model=Memoriser(rows), settings=settings) for rows in (TRAIN, FRESH))
     assert leaky.attacks["residuals_known_members"].threat_model == "white-box"

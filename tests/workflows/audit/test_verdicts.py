@@ -248,7 +248,7 @@ class LeaksOnce:
         return near(self.rows) if self.rows["age"].max() == 100 else patients(count, int(self.rows["age"].sum()))
 
 
-def test_one_leaky_target_among_ten_is_not_averaged_away(embedded_ray):
+def test_one_leaky_target_among_ten_is_not_averaged_away(without_ray):
     population = patients(5000)
     job = {
         "generator": {"name": "independent"},

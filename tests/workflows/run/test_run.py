@@ -1,5 +1,3 @@
-import os
-
 import pandas as pd
 import pytest
 
@@ -24,7 +22,6 @@ JOB = {
     "risks": [],
     "quality": False,
 }
-pytestmark = pytest.mark.usefixtures("embedded_ray")
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +44,7 @@ def test_every_attack_on_the_model_finds_its_members(first):
     assert not [name for name, attack in learned(first).items() if attack.auc_ci[0] < 0.55]
 
 
-def test_the_risks_are_measured_on_the_cluster(first):
+def test_the_risks_are_measured_too(first):
     assert first.failed_risks == {} and [risk.significant for risk in first.risks.values()] == [True] * 3
 
 
@@ -89,13 +86,6 @@ def test_auto_stops_once_more_shadows_do_not_help():
     assert rounds == pytest.approx({2: 1, 4: 1}, abs=0.001)
     assert [(judged.models, judged.flops) for judged in result.shadow_rounds] == [(2, None), (4, None)]
     assert result.models_trained == 2 + 6 and not [warning for warning in result.warnings if "cap" in warning]
-
-
-def test_a_program_gets_the_users_pythonpath_and_not_that_of_rays_workers(tmp_path):
-    script = 'printf %s "$PYTHONPATH" > "$0"; cp "$1" "$2"'
-    program = {"name": "command", "command": ["sh", "-c", script, str(tmp_path / "seen"), "{train}", "{out}"]}
-    raytab.run(JOB | {"generator": program, "shadows": 0, "attacks": "dcr"}, POPULATION, settings={"targets.count": 1})
-    assert (tmp_path / "seen").read_text() == os.environ.get("PYTHONPATH", "")
 
 
 def test_a_saved_model_is_audited_white_box_with_shadows(tmp_path):
