@@ -1,17 +1,20 @@
-"""Audits of linked tables, on the airlines database in $RAYTAB_DATA/linked.
+"""Audits of linked tables, on the airlines and Berka databases in $RAYTAB_DATA/linked.
 
 python benchmarks/linked.py attacks [RELEASE ...]     the whole command on each release, with its time and memory
 python benchmarks/linked.py growth [RELEASE]          the same with ten times the people
 python benchmarks/linked.py null TRIALS [PEOPLE]      false alarms, when the release is other real people
+python benchmarks/linked.py berka                     jobs/berka-linked.yaml, beside tables sampled independently
 
-In the last, each person keeps a random share of their rows, so that people have very unequal numbers of them.
+In `null`, each person keeps a random share of their rows, so that people have very unequal numbers of them.
 """
 
 import json
 import resource
+import shutil
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +24,16 @@ from timing import data_folder, run_raytab
 import raytab
 from raytab.engine.lab import LocalLab
 from raytab.engine.opening import open_store
+from raytab.engine.store import Store
+from raytab.metrics.quality.relational import measure_relational_quality
 from raytab.workflows.assess import attack
 from raytab.workflows.leakage import Leakage
 from raytab.workflows.linked.audit import prepare_linked_audit
 from raytab.workflows.linked.copies import check_linked_copies
-from raytab.workflows.settings import AuditJob
+from raytab.workflows.linked.targets import with_releases
+from raytab.workflows.run.population import read_population
+from raytab.workflows.run.prepare import prepare_run
+from raytab.workflows.settings import AuditJob, RunJob, read_job
 
 Database = dict[str, pd.DataFrame]
 REAL = ("train", "holdout", "reference")
@@ -110,8 +118,46 @@ def null(trials: str, people: str = "200") -> None:
     print(f"{trials} trials; p-values {np.sort(p_values).round(2).tolist()}; alarms: {dict(alarms)}")
 
 
+def berka_transactions() -> pd.DataFrame:
+    """Return the transactions in MIDST's train releases, with the column names and dates of the bank's own file."""
+    files = sorted(data_folder().glob("midst/train/*/train_with_id.csv"))
+    rows = pd.concat(map(pd.read_csv, files)).drop_duplicates("trans_id")
+    rows = rows.rename(columns={"trans_date": "date", "trans_type": "type"})
+    dates = pd.Timestamp("1993-01-01") + pd.to_timedelta(rows["date"], unit="D")
+    return rows.assign(date=dates.dt.strftime("%y%m%d"))
+
+
+def berka() -> None:
+    """The baseline shuffles each real table under its keys, as a perfect generator of each table alone would."""
+    job_file = Path(__file__).parents[1] / "jobs/berka-linked.yaml"
+    with tempfile.TemporaryDirectory() as scratch:
+        data, store, out = (f"{scratch}/{name}" for name in ("data", "store", "out"))
+        shutil.copytree(data_folder() / "linked/berka", data, copy_function=shutil.copyfile)
+        berka_transactions().to_csv(f"{data}/trans.csv", index=False)
+        took, peak = run_raytab("run", str(job_file), "--set", f"data.path={data}", "--store", store, "--out", out)
+        result = raytab.Result.load(out)
+        job = RunJob.parse(read_job(job_file, {"data.path": data}))
+        target = with_releases(prepare_run(job, read_population(job.data)), LocalLab(Store.at(store))).targets[0]
+    worst = result.worst_case
+    print(f"{took:.0f} s, {peak:.2f} GiB; AUC {worst.auc:.3f} ({worst.attack}), by chance {worst.chance_auc:.3f}")
+    real = target.members.table.database
+    print(real)
+    rng = np.random.default_rng(0)
+    releases = {"clavaddpm": target.synthetic.database}
+    for name, database in {"real": real, "synthetic": target.synthetic.database}.items():
+        shuffled = {table: rows.take(rng.permutation(len(rows))) for table, rows in database.tables.items()}
+        releases[f"{name} tables, each shuffled"] = replace(database, tables=shuffled)
+    releases["other real people"] = target.non_members.table.database
+    print(f"valid keys: {result.linked.quality.valid_keys}")
+    for name, release in releases.items():
+        quality = measure_relational_quality(real, release)
+        trends = f"{quality.cross_table_trends:.3f} across one link, {quality.distant_trends:.3f} across more"
+        print(f"{name}: cardinality {quality.cardinality:.3f}; trends {trends}")
+        print("  ", {link: round(own.trends, 3) for link, own in quality.links.items() if own.trends is not None})
+
+
 if __name__ == "__main__":
-    commands = {"attacks": attacks, "growth": growth, "null": null}
+    commands = {"attacks": attacks, "growth": growth, "null": null, "berka": berka}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](*sys.argv[2:])

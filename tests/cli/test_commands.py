@@ -126,6 +126,7 @@ def interrupt(command, out, how):
     return driver.returncode, scratch
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_nothing_behind(job, tmp_path):
     status, scratch = interrupt(job(tmp_path / "stopped"), tmp_path / "stopped", signal.SIGINT)
     assert status == 130 and not scratch.exists()

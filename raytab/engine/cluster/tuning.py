@@ -91,12 +91,14 @@ def _tune(
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     # Finished cells are in the store, so Tune's own records need not outlive the call.
     with tempfile.TemporaryDirectory(prefix="raytab-tune-") as folder, contextlib.redirect_stdout(io.StringIO()):
-        results = tune.Tuner(
-            tune.with_resources(trainable, placement),
-            param_space=space,
-            tune_config=config,
-            run_config=tune.RunConfig(storage_path=folder, verbose=0, callbacks=[_CountEndedTrials(report)]),
-        ).fit()
+        run_config = tune.RunConfig(
+            storage_path=folder,
+            verbose=0,
+            callbacks=[_CountEndedTrials(report)],
+            progress_reporter=tune.CLIReporter(),  # Tune's reporter for notebooks would clear the cell's output
+        )
+        placed = tune.with_resources(trainable, placement)
+        results = tune.Tuner(placed, param_space=space, tune_config=config, run_config=run_config).fit()
         return [(dict(results[i].config or {}), _trial_result(results[i])) for i in range(len(results))]
 
 

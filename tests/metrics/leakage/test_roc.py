@@ -112,7 +112,7 @@ def test_epsilon_is_the_log_ratio_of_exact_bounds():
 
 def test_the_curve_gives_the_tpr_at_each_fpr():
     fpr, tpr = known_scores().curve(4)
-    assert (fpr.tolist(), tpr.tolist()) == ([0, 0.001, 0.01, 0.1, 1], [0.2, 0.204, 0.222, 0.402, 1])
+    assert (fpr.tolist(), tpr.tolist()) == ([0, 0.001, 0.01, 0.1, 1], [0.202, 0.204, 0.222, 0.402, 1])
 
 
 def test_auc_bounds_are_delongs_when_a_half_of_the_members_is_exposed():

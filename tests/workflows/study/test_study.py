@@ -160,7 +160,7 @@ def test_a_stored_cell_is_not_reused_once_the_code_behind_it_changes(monkeypatch
     assert first_key(job) != before
 
 
-def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path):
+def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path, monkeypatch):
     log = tmp_path / "fits"
     job = BASE | {"generator": BLURRING, "generator.settings.log": str(log), "quality": True}
     job["study"] = {"factors": {"generator.settings.noise": [0.0, 0.7, -1], "target_column": ["age", "smoker"]}}
@@ -176,6 +176,7 @@ def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path
     assert "Privacy against quality" in page
     assert f"<code>dcr</code>)</td><td>{first.table.set_index('attack').loc['dcr', 'auc'].mean():.3f}</td>" in page
 
+    monkeypatch.setattr("raytab.workflows.study.cells.Prepared.is_small", lambda self: True)  # the rest needs no Ray
     more = {"study.factors.generator.settings.noise": [0.0, 0.7, 0.3]}
     grown = raytab.study(job, POPULATION, out=tmp_path / "out", settings=more)
     assert (grown.cells_reused, grown.failed) == (4, {})
