@@ -14,7 +14,7 @@ from raytab.report import write_report, write_study_report
 from raytab.report.officer import officer_page
 from raytab.report.wording import headline
 from raytab.support.folders import Folder
-from raytab.workflows.canaries.measure import with_canaries
+from raytab.workflows.canaries.measure import measure_canaries, with_canaries
 from raytab.workflows.study.design import Study
 from raytab.workflows.study.result import summarize_study
 from tests.generators.test_contract import RESAMPLE
@@ -57,6 +57,18 @@ def test_a_generator_that_ignores_its_rows_is_not_refuted_and_earns_no_pass():
 def test_a_copy_is_refuted_by_every_kind():
     found = run_here({"generator": "copy", "canaries": CLAIM, "targets.synthetic_ratio": 1.2}).canaries
     assert len(found.refuted_by) == 3 and found.epsilon_lower_bound > 2.5
+
+
+def test_the_p_value_of_a_claim_allows_for_its_delta_and_for_every_kind_tried():
+    def p_value(**changes):
+        canaries = CLAIM | {"delta": 0, "kinds": ["unseen_label"]} | changes
+        plan = case_of({"generator": public("labels"), "canaries": canaries}).canaries
+        with local_lab(plan.samples) as lab:
+            return measure_canaries(plan, lab).kinds["unseen_label"].p_value
+
+    alone = p_value()
+    assert p_value(kinds=["out_of_range", "unseen_label"]) / alone == pytest.approx(2)
+    assert alone < 0.05 < p_value(delta=0.01)
 
 
 def test_a_claim_that_could_not_be_refuted_stops_a_pass():

@@ -92,3 +92,14 @@ def test_kinds_that_a_table_cannot_have_are_named():
 def test_bad_settings_are_refused(changes, message):
     with pytest.raises(InputError, match=message):
         case_of(changes)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_canaries_are_mixed_in_among_the_real_rows(kind):
+    """A generator that reads only its first rows, or only its last, must still meet some canaries."""
+    places = []
+    for model in CASE.canaries.models[kind]:
+        real = set(to_input_frame(model.canaries.base).to_csv(index=False).splitlines())
+        rows = lines(model)[1:]
+        places += [place / len(rows) for place, row in enumerate(rows) if row not in real]
+    assert 0.3 < np.mean(places) < 0.7
