@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from raytab.report.figures import COLOURS, drawing, image
 from raytab.report.rendering import render
-from raytab.support.folders import Folder
+from raytab.support.folders import Folder, write_summary
 from raytab.workflows.compare import ComparedRelease, Comparison
 
 QUALITIES = {"shape": "Column shapes", "pair_trends": "Pair trends", "downstream_auc": "Downstream AUC"}
@@ -56,7 +56,7 @@ def write_comparison(comparison: Comparison, folder: Folder) -> None:
     }
     figures = [image(drawing(partial(_draw, releases, name), 4.6, 3.2)) for name in measured[-_MOST_FIGURES:]]
     folder.write("compare.html", render("compare.html.jinja", **content, figures=figures))
-    folder.write("compare.md", render("compare.md.jinja", **content))
+    write_summary(folder, "compare.md", render("compare.md.jinja", **content))
     folder.write("compare.json", comparison.model_dump_json(indent=1).encode())
 
 

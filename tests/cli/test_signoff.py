@@ -192,6 +192,12 @@ def test_compare_shares_a_folder_with_an_audit_and_leaves_no_stale_page(capsys):
     assert status("compare audit") == 2
 
 
+def test_compare_keeps_a_users_own_markdown_of_that_name():
+    Path("audit/compare.md").write_text("My notes")
+    assert status("compare audit audit --out audit") == 0
+    assert Path("audit/compare.md").read_text() == "My notes" and "compare.html" in names()
+
+
 @pytest.mark.parametrize("flags", ["--no-such-flag --help", "--help --no-such-flag", "--max-auc --help"])
 def test_help_beside_a_bad_flag_deletes_nothing(flags):
     assert status(f"{AUDIT} --out audit {flags}") in (0, 2) and names() >= VERDICT_FILES

@@ -72,6 +72,7 @@ def ray_runtime(address: str | None = None) -> Iterator[bool]:
     if is_connected():
         yield not _embedded_running.locked()
         return
+    logging.getLogger("ray.widgets").setLevel(logging.WARNING)  # in a notebook, importing Ray asks for ipywidgets
     connection = _joined(address) if address else _embedded()
     with changed_environment(_QUIET_ENVIRONMENT), _restoring_sigterm(), connection:
         yield address is not None

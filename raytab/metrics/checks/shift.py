@@ -18,6 +18,7 @@ from raytab.tables import Table
 
 ROW_COUNT = "rows per person"  # stands among the columns of a shift
 _NAMED_SHARE = 0.1  # of the classifier's separation of the tables, for a column to be named
+_LARGEST = 1e30  # XGBoost works in float32, and refuses a number that overflows it
 
 
 class Shift(Record):
@@ -52,7 +53,7 @@ def check_shift(
         return Shift(auc=0.5, p_value=1, detected=False)
     fitted = np.isin(person, np.concatenate([people[::2] for people in sides]))
     # The number of a person's rows is a feature, since it alone raises their highest score.
-    features = np.column_stack([table.values, np.bincount(person)[person]])
+    features = np.column_stack([table.values.clip(-_LARGEST, _LARGEST), np.bincount(person)[person]])
     classifier = xgboost.XGBClassifier(
         n_estimators=60,
         max_depth=3,

@@ -249,3 +249,11 @@ def test_a_small_copied_table_has_its_rows_reported_as_exposed(tmp_path):
         train, holdout, train, reference=reference, settings={"attacks": ["dcr"], "quality": False}, out=tmp_path
     )
     assert "40 of 40 scored training rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_copy_fails_though_a_real_number_is_too_large_for_float32():
+    train = patients(100)
+    train.loc[3, "weight"] = 1e300
+    result = raytab.audit(train, patients(100, 1), train, max_auc=0.7, attacks=["dcr"], risks=[])
+    assert result.verdict == "fail"
