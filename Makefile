@@ -14,9 +14,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/raytab demo
 
+# Reordering would leave the files with one long test to the end, where a core would be idle.
 test: install
 	$(BIN)/python -m compileall -q raytab
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: install
 	$(BIN)/pytest -m slow

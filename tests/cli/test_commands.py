@@ -144,6 +144,7 @@ def test_a_killed_run_leaves_nothing_behind_and_resumes_to_the_same_scores(job, 
     pd.testing.assert_frame_equal(resumed, undisturbed, check_exact=True)
 
 
+@pytest.mark.slow
 def test_an_address_where_nothing_listens_is_reported_at_once(job, tmp_path):
     command = [*job(tmp_path / "out"), "--address", f"127.0.0.1:{free_port()}"]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=100)

@@ -23,8 +23,6 @@ from tests.heads import cluster, wait_for
 from tests.pretend_gpu import on_cpu
 from tests.samples import OVERFITTED, patients
 
-pytestmark = pytest.mark.slow
-
 BASE = {"targets": {"count": 1, "rows": 40}, "shadows": 0, "attacks": ["dcr"], "risks": [], "quality": False}
 HEAD_ID = "f" * 51 + "00000"  # what Ray's provider of local nodes expects
 
@@ -88,6 +86,7 @@ def test_losing_the_driver_and_then_a_node_costs_no_training_and_changes_no_scor
     pd.testing.assert_series_equal(Result.load(tmp_path / "out").scores["dcr"], expected.scores["dcr"])
 
 
+@pytest.mark.slow
 def test_losing_a_node_in_training_and_another_in_features_changes_no_score(tmp_path):
     job = {
         "generator": OVERFITTED | {"name": "tests.engine.watched:Stalling", "steps": 400},
@@ -111,6 +110,7 @@ def test_losing_a_node_in_training_and_another_in_features_changes_no_score(tmp_
     pd.testing.assert_frame_equal(disturbed, calm, check_exact=True)
 
 
+@pytest.mark.slow
 def test_losing_the_last_node_in_features_is_said(tmp_path):
     job = {
         "generator": OVERFITTED | {"name": "tests.engine.watched:Stalling", "layers": [16], "steps": 10},
@@ -163,6 +163,7 @@ def workers(nodes):
 
 
 @pytest.mark.parametrize("extra", [{}, {"study": {"seeds": [0]}}], ids=["run", "study"])
+@pytest.mark.slow
 def test_the_autoscaler_goes_from_no_workers_to_two_and_back(tmp_path, extra):
     environment = {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
     environment |= dict.fromkeys(("RAY_CLOUD_INSTANCE_ID", "RAY_OVERRIDE_NODE_ID_FOR_TESTING"), HEAD_ID)
@@ -182,22 +183,26 @@ def gpu_nodes():
 
 
 @pytest.mark.parametrize(("share", "models_on_each"), [(None, [2, 2]), (0.25, [4]), (1, [1, 1])])
+@pytest.mark.slow
 def test_models_share_gpus_as_configured(gpu_nodes, tmp_path, share, models_on_each):
     run(gpu_nodes, tmp_path, meeting(tmp_path / "met", sum(models_on_each)) | {"resources": {"gpus_per_model": share}})
     used = places(tmp_path / "met")
     assert list(used.values()) == models_on_each and all(place.endswith(("GPU 0", "GPU 1")) for place in used)
 
 
+@pytest.mark.slow
 def test_a_store_that_each_node_has_for_itself_is_refused(gpu_nodes, tmp_path):
     output = run(gpu_nodes, tmp_path, {}, "--store", "file:///proc/self/cwd/store", status=2)
     assert "does not see the store" in output and not list((tmp_path / "store").iterdir())
 
 
+@pytest.mark.slow
 def test_resources_that_no_node_has_end_in_a_message(gpu_nodes, tmp_path):
     output = run(gpu_nodes, tmp_path, {"resources": {"cpus_per_model": 64, "wait_seconds": 2}}, status=1)
     assert "Waiting up to 2 s for a node with 64 CPUs" in output and "no node with 64 CPUs" in output
 
 
+@pytest.mark.slow
 def test_gpu_work_stays_off_a_node_whose_gpu_is_broken(tmp_path):
     job = {
         "generator": OVERFITTED | {"layers": [16], "steps": 10},
@@ -215,6 +220,7 @@ def test_gpu_work_stays_off_a_node_whose_gpu_is_broken(tmp_path):
     assert "keeps its GPU work off that node" in output and "torch cannot use GPU 0" in " ".join(result.warnings)
 
 
+@pytest.mark.slow
 def test_a_classifier_gives_up_the_only_gpu_so_that_lost_features_can_be_made_again(tmp_path):
     environment = gpu_workers.environment(tmp_path / "sound")
     with cluster(cpus=0) as nodes:

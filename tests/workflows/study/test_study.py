@@ -160,7 +160,12 @@ def test_a_stored_cell_is_not_reused_once_the_code_behind_it_changes(monkeypatch
     assert first_key(job) != before
 
 
-def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path, monkeypatch):
+@pytest.mark.parametrize("where", ["in_process", pytest.param("on_ray", marks=pytest.mark.slow)])
+def test_a_study_shares_models_records_failures_and_grows(where, request, tmp_path, monkeypatch):
+    if where == "on_ray":
+        request.getfixturevalue("embedded_ray")
+    else:
+        monkeypatch.setattr("raytab.workflows.study.cells.Prepared.is_small", lambda self: True)
     log = tmp_path / "fits"
     job = BASE | {"generator": BLURRING, "generator.settings.log": str(log), "quality": True}
     job["study"] = {"factors": {"generator.settings.noise": [0.0, 0.7, -1], "target_column": ["age", "smoker"]}}
@@ -168,7 +173,7 @@ def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path
     assert (first.cells, first.models, len(first.failed)) == (6, 2, 2)
     assert all("noise=-1" in cell and "target 1 failed" in why for cell, why in first.failed.items())
     fits = log.read_text().splitlines()
-    assert len(fits) == 2  # each by two cells at once
+    assert len(fits) == 2  # two cells share each
     assert first.effects.query("outcome == 'auc' and level == '0.7'")["high"].item() < 0
     stored = raytab.StudyResult.load(tmp_path / "out")
     assert stored.model_dump() == first.model_dump() and stored.table["auc"].equals(first.table["auc"])
@@ -176,7 +181,6 @@ def test_a_study_shares_models_records_failures_and_grows(embedded_ray, tmp_path
     assert "Privacy against quality" in page
     assert f"<code>dcr</code>)</td><td>{first.table.set_index('attack').loc['dcr', 'auc'].mean():.3f}</td>" in page
 
-    monkeypatch.setattr("raytab.workflows.study.cells.Prepared.is_small", lambda self: True)  # the rest needs no Ray
     more = {"study.factors.generator.settings.noise": [0.0, 0.7, 0.3]}
     grown = raytab.study(job, POPULATION, out=tmp_path / "out", settings=more)
     assert (grown.cells_reused, grown.failed) == (4, {})
