@@ -67,10 +67,10 @@ def read_each_table_once():
 
 
 def job_files():
-    """The papers' full studies plan many large cells, which takes up to a minute each."""
+    """The papers' full studies and those of Berka plan many large cells, which takes up to a minute each."""
     for name in sorted(str(path.relative_to(JOBS)) for path in JOBS.rglob("*.yaml")):
-        full_study = "study" in read_yaml(JOBS / name) and not name.startswith("small/")
-        yield pytest.param(name, marks=[pytest.mark.slow] if full_study else [])
+        large = "berka" in name or not name.startswith("small/")
+        yield pytest.param(name, marks=[pytest.mark.slow] if large and "study" in read_yaml(JOBS / name) else [])
 
 
 @pytest.mark.parametrize("name", list(job_files()))

@@ -35,6 +35,7 @@ def test_more_copied_rows_never_lower_the_measured_leak(seed):
         assert np.diff(figures).min() > -0.02 and figures[-1] == 1
 
 
+@pytest.mark.slow
 def test_grouped_false_alarms_are_no_more_common_than_chance():
     def people(rng, first):
         """Sixty people of 1 to 30 rows. A person's rows resemble each other, and frequent people are older."""
