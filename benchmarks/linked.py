@@ -128,7 +128,7 @@ def berka_transactions() -> pd.DataFrame:
 
 
 def berka() -> None:
-    """The baseline shuffles each real table under its keys, as a perfect generator of each table alone would."""
+    """The baselines shuffle each synthetic table, and each real one, under its keys. That removes the trends."""
     job_file = Path(__file__).parents[1] / "jobs/berka-linked.yaml"
     with tempfile.TemporaryDirectory() as scratch:
         data, store, out = (f"{scratch}/{name}" for name in ("data", "store", "out"))

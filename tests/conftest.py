@@ -57,6 +57,7 @@ def embedded_ray():
 def without_ray(monkeypatch):
     """Run any job as a small one is run, in this process."""
     monkeypatch.setattr("raytab.api.is_small", lambda cases: True)
+    monkeypatch.setattr("raytab.workflows.study.cells.Prepared.is_small", lambda self: True)
 
 
 @pytest.fixture(scope="session")

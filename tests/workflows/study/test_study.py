@@ -160,12 +160,9 @@ def test_a_stored_cell_is_not_reused_once_the_code_behind_it_changes(monkeypatch
     assert first_key(job) != before
 
 
-@pytest.mark.parametrize("where", ["in_process", pytest.param("on_ray", marks=pytest.mark.slow)])
-def test_a_study_shares_models_records_failures_and_grows(where, request, tmp_path, monkeypatch):
-    if where == "on_ray":
-        request.getfixturevalue("embedded_ray")
-    else:
-        monkeypatch.setattr("raytab.workflows.study.cells.Prepared.is_small", lambda self: True)
+@pytest.mark.parametrize("where", ["without_ray", pytest.param("embedded_ray", marks=pytest.mark.slow)])
+def test_a_study_shares_models_records_failures_and_grows(where, request, tmp_path):
+    request.getfixturevalue(where)
     log = tmp_path / "fits"
     job = BASE | {"generator": BLURRING, "generator.settings.log": str(log), "quality": True}
     job["study"] = {"factors": {"generator.settings.noise": [0.0, 0.7, -1], "target_column": ["age", "smoker"]}}
