@@ -3,14 +3,13 @@
 python benchmarks/small_jobs.py CHECKOUT [run] [study] [audit]
 """
 
-import os
 import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 import yaml
-from timing import data_folder, run_command
+from timing import THIS_CHECKOUT, data_folder, run_checkout
 
 ROWS = 2000
 JOB = {
@@ -38,10 +37,10 @@ def main(beside: str, *names: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         known = commands(Path(folder))
         for name in names or known:
-            seconds = []
-            for side, checkout in (("here", Path(__file__).parents[1]), ("beside", Path(beside))):
-                command = [sys.executable, "-P", "-m", "raytab", *known[name], "--out", f"{folder}/{name}-{side}"]
-                seconds.append(run_command(command, os.environ | {"PYTHONPATH": str(checkout.resolve())})[0])
+            seconds = [
+                run_checkout(checkout, *known[name], "--out", f"{folder}/{name}-{side}")
+                for side, checkout in (("here", THIS_CHECKOUT), ("beside", Path(beside)))
+            ]
             print(
                 f"{name}: {seconds[0]:.0f} s here, {seconds[1]:.0f} s beside, {seconds[0] / seconds[1]:.2f}", flush=True
             )

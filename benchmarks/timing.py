@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import contextlib
 import os
 import shlex
 import subprocess
@@ -10,11 +11,13 @@ from pathlib import Path
 
 import torch
 
+THIS_CHECKOUT = Path(__file__).resolve().parents[1]
+
 
 def data_folder() -> Path:
     if not os.environ.get("RAYTAB_DATA"):
         sys.exit("Set RAYTAB_DATA to the folder that holds midst/ and tables/.")
-    return Path(os.environ["RAYTAB_DATA"])
+    return Path(os.environ["RAYTAB_DATA"]).resolve()
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -27,6 +30,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 def run_raytab(*arguments: str) -> tuple[float, float]:
     return run_command([sys.executable, "-m", "raytab", *arguments])
+
+
+def run_checkout(checkout: Path, *arguments: str) -> float:
+    """The seconds that the raytab in `checkout` takes for a command, whose paths must be absolute."""
+    environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+    with contextlib.chdir(checkout):  # Ray's workers look for the package in the working folder first
+        return run_command([sys.executable, "-m", "raytab", *arguments], environment)[0]
 
 
 def run_command(command: list[str], environment: dict[str, str] | None = None) -> tuple[float, float]:

@@ -8,11 +8,13 @@ from raytab.attacks import Attack
 from raytab.engine.lab import BaseLab, Progress, no_progress
 from raytab.engine.opening import open_lab, open_store
 from raytab.engine.resources import Resources
+from raytab.generators.specs import ModelSpec
 from raytab.report import write_report, write_study_report
 from raytab.report.comparison import write_comparison
 from raytab.report.progress import showing_progress
 from raytab.risks import Risk
 from raytab.support.folders import Folder, Location, discard_result
+from raytab.support.given import using_given
 from raytab.support.settings import merge
 from raytab.tables.io.files import Source
 from raytab.tables.linked import LinkedSource, MetadataSource
@@ -207,7 +209,12 @@ def execute(
     # Whatever can still be refused is refused before anything is started.
     trains = bool(case.plan)
     _ = case.target_column
-    with _working(case.job.resources, out, store, address, progress, trains, is_small([case])) as lab:
+    # A saved model's recipe is named only in the plan.
+    recipes = [spec.recipe.name for spec in case.plan if isinstance(spec, ModelSpec)]
+    with (
+        using_given([case.job.model_dump(mode="json"), recipes]),
+        _working(case.job.resources, out, store, address, progress, trains, is_small([case])) as lab,
+    ):
         result = assess(case, lab)
         result = result.model_copy(update={"advice": find_remedies(case, result, lab)})
     if out is not None:
@@ -251,7 +258,10 @@ def execute_study(
 ) -> StudyResult:
     """Run a prepared study, and write its result and report to `out` if that is given."""
     resources = prepared.cells[0].job.resources
-    with _working(resources, out, store, address, progress, trains=True, small=prepared.is_small()) as lab:
+    with (
+        using_given([prepared.study.base, prepared.study.design.model_dump(mode="json")]),
+        _working(resources, out, store, address, progress, trains=True, small=prepared.is_small()) as lab,
+    ):
         result = run_study(prepared, lab)
     if out is not None:
         result.save(out)

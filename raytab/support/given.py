@@ -1,11 +1,14 @@
 """Attacks, risks and generators that a program passes as objects, such as a class from a notebook's cell.
 
 A job holds only names, so each object is kept here under one. Ray's workers cannot import such a class, so it is also
-pickled when it is given, and sent along with their work. No pickle is ever stored, or read from a file.
+pickled when it is given, and sent along with the work of the jobs that name it.
+No pickle is ever stored, or read from a file.
 """
 
+import contextlib
 import hashlib
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -17,6 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _objects: dict[str, Any] = {}
 _pickles: dict[str, bytes] = {}
+_in_use: list[str] = []  # a name stands here once for each running job that has it
 
 
 def keep(name: str, given: object, versioned: bool = False) -> str:
@@ -60,9 +64,28 @@ def given_digest(name: str) -> str | None:
     return hashlib.sha256(_pickles[name]).hexdigest() if is_given(name) else None
 
 
+def using_given(settings: object) -> contextlib.AbstractContextManager[None]:
+    """Return a context in which `with_given` sends the objects that are named anywhere in a job's `settings`."""
+    text = json.dumps(settings, default=str)
+    return _using([name for name in _pickles if json.dumps(name) in text])
+
+
 def with_given(call: Callable[P, T]) -> Callable[P, T]:
-    """Return `call` in a form that brings this process's objects to the process in which it runs."""
-    return partial(_call_with, dict(_pickles), call) if _pickles else call
+    """Return `call` in a form that brings the running jobs' objects to the process in which it runs.
+
+    Those of earlier jobs stay behind, since they may hold rows that are not meant for this cluster.
+    """
+    return partial(_call_with, {name: _pickles[name] for name in _in_use}, call) if _in_use else call
+
+
+@contextlib.contextmanager
+def _using(names: Collection[str]) -> Iterator[None]:
+    _in_use.extend(names)
+    try:
+        yield
+    finally:
+        for name in names:
+            _in_use.remove(name)
 
 
 def _call_with(pickles: Mapping[str, bytes], call: Callable[..., T], *arguments: Any, **options: Any) -> T:
@@ -70,4 +93,5 @@ def _call_with(pickles: Mapping[str, bytes], call: Callable[..., T], *arguments:
         if _pickles.get(name) != pickled:  # a worker may have served an earlier version of the class
             _objects.pop(name, None)
             _pickles[name] = pickled
-    return call(*arguments, **options)
+    with _using(pickles):  # a study's trial sends work on to other workers
+        return call(*arguments, **options)

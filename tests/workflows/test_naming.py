@@ -1,5 +1,6 @@
 """Attacks, risks and generators that are given as classes and instances."""
 
+import pickle
 import sys
 import threading
 
@@ -112,11 +113,21 @@ def test_a_worker_takes_the_newest_version_of_a_class_that_is_named_in_the_scrip
     calls = []
     for rows in ("1", "2"):
         monkeypatch.setattr(sys.modules["__main__"], "Mine", from_a_cell(GENERATOR.format(rows)), raising=False)
-        with_names({"generator": "__main__:Mine"})
-        calls.append(given.with_given(lambda: given.given_object("__main__:Mine")()))
+        with given.using_given(with_names({"generator": "__main__:Mine"})):
+            calls.append(given.with_given(lambda: given.given_object("__main__:Mine")()))
     monkeypatch.setattr(given, "_objects", {})
     monkeypatch.setattr(given, "_pickles", {})
     models = [call() for call in calls]
     for model in models:
         model.fit(TRAIN, 0)
     assert [len(model.sample(9, 0)) for model in models] == [1, 2]
+
+
+def test_an_earlier_jobs_object_is_not_sent_with_a_later_jobs_work():
+    earlier = Blurring(0.1)
+    earlier.rows = "what another cluster must not get"
+    sent = []
+    for generator in (earlier, Blurring(0.2)):
+        with given.using_given(with_names({"generator": generator})):
+            sent.append(earlier.rows.encode() in pickle.dumps(given.with_given(print)))
+    assert sent == [True, False] and given.with_given(print) is print
