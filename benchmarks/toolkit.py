@@ -16,12 +16,13 @@ from raytab.generators.tabddpm import TabDDPM
 from raytab.tables import Table
 
 
-def same_work(model: TabDDPM, table: Table, probe: Losses) -> dict[str, Callable[[], object]]:
+def same_work(model: TabDDPM, table: Table, probe: Losses, steps: int = 1) -> dict[str, Callable[[], object]]:
+    """Return calls that take `steps` training steps, probe 12 rows, and take ten sampling steps of 2000 rows."""
     recipe, x, width = model.recipe, model.encode(table), model.codec.width
     network = MLPDiffusion(width, 0, IsTargetConditioned.NONE, DiffusionParameters(list(recipe.layers), dropout=0.0))
     full, short = (GaussianMultinomialDiffusion(np.array([0]), width, network, t) for t in (recipe.timesteps, 10))
-    batches = itertools.repeat([x[: recipe.batch_size], torch.zeros(recipe.batch_size)])
-    trainer = ClavaDDPMTrainer(full, batches, recipe.learning_rate, recipe.weight_decay, steps=1)
+    batches = itertools.repeat([x[torch.arange(recipe.batch_size) % len(x)], torch.zeros(recipe.batch_size)])
+    trainer = ClavaDDPMTrainer(full, batches, recipe.learning_rate, recipe.weight_decay, steps=steps)
     noise = probe.noise(width).tolist()
 
     @torch.no_grad()

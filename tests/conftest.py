@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 import torch
 
+from raytab.support.garbage import collect_less_often
 from tests.pretend_gpu import on_cpu, pretend_gpu
 
+collect_less_often()
 # Ray lowers its workers' priority, and the other pytest process would then starve them.
 os.environ.setdefault("RAY_worker_niceness", "0")
 

@@ -22,7 +22,7 @@ Need = Literal[
     "synthetic",
     "reference",
     "shadows",
-    "warm_shadow",
+    "warm_shadows",
     "weights",
     "known_members",
     "identifiers",
@@ -111,7 +111,7 @@ class Knowledge(TypedDict, total=False):
 
     reference: Table
     shadows: list[Shadow]
-    warm_shadow: WarmShadow
+    warm_shadows: list[WarmShadow]
     known_members: np.ndarray | None  # None until the suite reveals some
     identifiers: Identifiers
     encoding: Encoding
@@ -158,7 +158,7 @@ class Evidence:
             "autoencoder": self.target.has_autoencoder,
             "reference": "reference" in self.given,
             "shadows": "shadows" in self.given,
-            "warm_shadow": "warm_shadow" in self.given,
+            "warm_shadows": "warm_shadows" in self.given,
             "known_members": "known_members" in self.given,
             "identifiers": "identifiers" in self.given,
             "encoding": "encoding" in self.given or isinstance(self.target.linked_model, LinkedModel),
@@ -222,9 +222,9 @@ class Evidence:
         return _declared("shadows", self.given.get("shadows"))
 
     @property
-    def warm_shadow(self) -> WarmShadow:
-        """A shadow to be trained from the weights of the job's first target, on rows whose membership is known."""
-        return _declared("warm_shadow", self.given.get("warm_shadow"))
+    def warm_shadows(self) -> list[WarmShadow]:
+        """Shadows to be trained from the weights of the job's first target, on rows whose membership is known."""
+        return _declared("warm_shadows", self.given.get("warm_shadows"))
 
     @property
     def all_candidates(self) -> list[Table]:

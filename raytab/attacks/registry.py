@@ -60,7 +60,7 @@ _UNLOCKED_BY: dict[Need, str] = {
     "weights": "a diffusion model's weights (--model)",
     "autoencoder": "a latent diffusion model, such as tabsyn",
     "shadows": "shadow models (--generator, or --shadows with --model)",
-    "warm_shadow": "a TabDDPM that raytab can fine-tune on enough reference rows",
+    "warm_shadows": "a TabDDPM that raytab can fine-tune on enough reference rows",
     "synthetic": "synthetic rows",
     "reference": "reference rows (--reference)",
     "known_members": "rows of known membership",

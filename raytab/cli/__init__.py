@@ -7,10 +7,13 @@ from collections.abc import Iterator, Sequence
 from raytab.cli.commands import app
 from raytab.cli.status import Status
 from raytab.support.errors import InputError, RunError
+from raytab.support.garbage import collect_less_often
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command that `arguments` name, by default those of this process, and exit with its status."""
+    if arguments is None:
+        collect_less_often()
     with reporting_errors():
         app(arguments, prog_name="raytab")
 

@@ -82,7 +82,8 @@ def _train(spec: ModelSpec, store: Store, journal: Journal) -> State:
     else:
         parent = spec.parent.generator if spec.parent else None
     generator = generator_class(spec.recipe.name)
-    model = generator.fit(spec.recipe, stored_rows(store, spec.rows), Training(spec.seed, parent, journal))
+    training = Training(spec.seed, parent, journal, spec.first_timesteps)
+    model = generator.fit(spec.recipe, stored_rows(store, spec.rows), training)
     return pack(model)
 
 

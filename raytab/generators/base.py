@@ -31,7 +31,7 @@ class Recipe(Settings):
         return True
 
     def shortened(self, share: float, rate_share: float = 1) -> Self:
-        """Return this recipe with `share` of its training, at `rate_share` of its learning rate, for fine-tuning.
+        """Return this recipe with `share` of its work, at `rate_share` of its learning rate, for fine-tuning.
 
         Only a recipe whose `can_shorten` is true has this.
         """
@@ -92,6 +92,7 @@ class Training:
     seed: int
     parent: "Generator | None" = None  # a model to fine-tune
     journal: Journal = NO_JOURNAL
+    first_timesteps: int | None = None  # fine-tune only at so many of the least noisy; for recipes that `can_shorten`
 
 
 class Generator(ABC):

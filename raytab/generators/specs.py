@@ -28,6 +28,7 @@ class ModelSpec:
     rows: "Table | SampleSpec | DerivedRows"
     seed: int
     parent: "ModelSpec | SavedModel | None" = None  # the model to fine-tune
+    first_timesteps: int | None = None  # as in `Training`; such a model is for probing, and not for sampling
 
     @cached_property
     def key(self) -> str:
@@ -35,7 +36,8 @@ class ModelSpec:
         recipe = self.recipe.model_dump(mode="json", exclude=set(self.recipe.not_in_key))
         numerics = generator_class(self.recipe.name).numerics
         parent_key = self.parent.key if self.parent else None
-        return digest_of("model", recipe, numerics, self.rows.digest, self.seed, parent_key)
+        limit = [self.first_timesteps] if self.first_timesteps else []  # other models keep the keys that they had
+        return digest_of("model", recipe, numerics, self.rows.digest, self.seed, parent_key, *limit)
 
     @property
     def inputs(self) -> list["Spec"]:

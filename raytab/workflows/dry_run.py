@@ -81,8 +81,8 @@ def _probing_flops(case: Case, attack: Attack) -> float:
     rows = len(case.candidates)
     if "shadows" in attack.needs:
         rows += sum(len(shadow.candidates) for shadow in case.shadows)
-    if "warm_shadow" in attack.needs:
-        rows += len(case.challenges[0].evidence.warm_shadow.candidates)
+    if "warm_shadows" in attack.needs:
+        rows += sum(len(shadow.candidates) for shadow in case.challenges[0].evidence.warm_shadows)
     return one_pass * rows * attack.passes_per_row()
 
 

@@ -27,8 +27,13 @@ class TabDDPMRecipe(Recipe):
     precision: Precision = "auto"  # of the hidden layers
 
     def shortened(self, share: float, rate_share: float = 1) -> Self:
-        """Return this recipe with `share` of its steps, at `rate_share` of its learning rate."""
-        changes = {"steps": math.ceil(share * self.steps), "learning_rate": rate_share * self.learning_rate}
+        """Return this recipe with `share` of its work, at `rate_share` of its learning rate.
+
+        The batches are half as large, so that the little work makes more steps.
+        """
+        batch_size = math.ceil(self.batch_size / 2)
+        steps = math.ceil(share * self.steps * self.batch_size / batch_size)
+        changes = {"steps": steps, "batch_size": batch_size, "learning_rate": rate_share * self.learning_rate}
         return self.parse(self.model_dump() | changes)
 
     def pass_flops(self, schema: Schema) -> float:

@@ -29,6 +29,7 @@ class Trainer:
     def __init__(self, network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, seed: int) -> None:
         self.recipe = recipe
         self.data = data
+        self.timesteps = recipe.timesteps  # a batch's timesteps are drawn below this
         self.schedule = Schedule.cosine(recipe.timesteps, data.device)
         dtype = hidden_dtype(recipe.precision, data.device)
         self.flat = self.flat_class(network, recipe.timesteps, dtype)
@@ -46,7 +47,7 @@ class Trainer:
         size = self.recipe.batch_size
         device = self.data.device
         rows = torch.randint(len(self.data), (size,), generator=self.rng, device=device)
-        t = torch.randint(self.recipe.timesteps, (size,), generator=self.rng, device=device)
+        t = torch.randint(self.timesteps, (size,), generator=self.rng, device=device)
         epsilon = torch.randn(size, self.data.shape[1], generator=self.rng, device=device)
         x = self.schedule.signal[t, None] * self.data[rows] + self.schedule.noise[t, None] * epsilon
         return x, t, self.targets(rows, epsilon)
@@ -87,7 +88,10 @@ class Trainer:
 
 def train(network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, training: Training) -> None:
     """Train `network` in place on the encoded rows in `data`."""
-    run_trainer(Trainer(network, recipe, data, derive_seed(training.seed, "batches")), training)
+    trainer = Trainer(network, recipe, data, derive_seed(training.seed, "batches"))
+    if training.first_timesteps:
+        trainer.timesteps = min(training.first_timesteps, recipe.timesteps)
+    run_trainer(trainer, training)
 
 
 def run_trainer(trainer: Trainer, training: Training) -> None:

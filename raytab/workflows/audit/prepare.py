@@ -26,7 +26,7 @@ from raytab.tables.splits import split_people
 from raytab.workflows.audit.saved_model import ModelSource, asks_for_shadows, encoding_of, open_model
 from raytab.workflows.audit.side_columns import check_side_columns, identifiers_of, row_orders
 from raytab.workflows.candidates import Candidates, Rows, draw_candidates
-from raytab.workflows.case import Case, Target, make_shadows, shadow_room, with_warm_shadow
+from raytab.workflows.case import Case, Target, make_shadows, shadow_room, with_warm_shadows
 from raytab.workflows.groups import group_warnings
 from raytab.workflows.policy import Policy
 from raytab.workflows.settings import MIN_ROWS, AuditJob, Shadows
@@ -91,8 +91,8 @@ def prepare_audit(
         sampling.append(f"The {len(tables.releases)} releases were joined for the copy check, heuristics and quality.")
     forms = tables.forms | dict.fromkeys(tables.absent, "absent")
     target = Target(_TARGET, train, holdout, candidates, synthetic, denoiser, unseen.table, unseen, knowledge)
-    [target] = with_warm_shadow(job, [target], reference)
-    if "warm_shadow" in target.knowledge and not asks_for_shadows(job):  # a fine-tuned copy takes their place
+    [target] = with_warm_shadows(job, [target], reference)
+    if "warm_shadows" in target.knowledge and not asks_for_shadows(job):  # a fine-tuned copy takes their place
         job = job.model_copy(update={"shadows": Shadows(count=0)})
     caveats = [_WITHOUT_SHADOWS] if saved and not job.shadows.count else []
     recipe = job.generator or (saved.recipe if saved else None)

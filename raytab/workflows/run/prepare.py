@@ -10,7 +10,7 @@ from raytab.tables import Reconciled
 from raytab.tables.linked import People
 from raytab.workflows.canaries.plan import plan_canaries
 from raytab.workflows.candidates import draw_candidates
-from raytab.workflows.case import Case, Target, make_shadows, released_sample, with_warm_shadow
+from raytab.workflows.case import Case, Target, make_shadows, released_sample, with_warm_shadows
 from raytab.workflows.groups import group_warnings
 from raytab.workflows.linked.run import prepare_linked_run
 from raytab.workflows.run.population import split_for_run
@@ -55,7 +55,7 @@ def prepare_run(job: RunJob, tables: Reconciled) -> Case:
     # The attacker imitates them on rows whose membership it knows.
     recipe, rows = job.shadows.recipe(job.generator), job.shadows.rows or targets.rows
     shadows = make_shadows(job, recipe, split.attacker, rows, targets.synthetic_ratio)
-    releases = with_warm_shadow(job, releases, split.attacker)
+    releases = with_warm_shadows(job, releases, split.attacker)
     sampling = ["Heuristics and quality describe the first target."] if targets.count > 1 else []
     if targets.non_members < targets.rows:
         about = "Up to " if job.data.group else ""

@@ -1,13 +1,18 @@
 """The fine-tuned copy attack, as `audit --model` runs it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import raytab
 from raytab.attacks.registry import make_attack
+from raytab.engine.lab import LocalLab
+from raytab.engine.store import Store
 from raytab.generators import Training, parse_recipe, save_model
 from raytab.generators.specs import with_inputs
 from raytab.generators.tabddpm import TabDDPM
+from raytab.generators.tabddpm.gradient import FlatDenoiser
 from raytab.workflows.audit.prepare import audit_sources, prepare_audit
 from raytab.workflows.settings import AuditJob
 from tests.samples import OVERFITTED, patients, table_of
@@ -33,8 +38,9 @@ def test_it_finds_a_saved_models_members_though_the_release_is_harmless_and_trai
     options = {"reference": REFERENCE, "model": model, "store": tmp_path, "settings": QUICK | {"attacks": [NAME]}}
     first, again = (raytab.audit(TRAIN, HOLDOUT, FRESH, max_auc=0.6, **options) for _ in range(2))
     assert (first.verdict, first.attacks[NAME].threat_model) == ("fail", "white-box") and first.worst_case.auc > 0.8
-    assert [model["name"] for model in first.job["models"]] == ["warm shadow", "copy of warm shadow", "copy of release"]
-    assert (first.models_trained, again.models_trained, again.worst_case) == (3, 0, first.worst_case)
+    names = ["warm shadow 1", "copy of warm shadow 1", "warm shadow 2", "copy of warm shadow 2", "copy of release"]
+    assert [model["name"] for model in first.job["models"]] == names
+    assert (first.models_trained, again.models_trained, again.worst_case) == (5, 0, first.worst_case)
 
 
 def test_rows_that_the_model_never_saw_are_at_chance_and_the_pass_says_what_it_covers(model):
@@ -50,7 +56,8 @@ def test_it_takes_the_place_of_shadows_that_nobody_asked_for(model):
     case = prepared(model)
     assert {NAME, "residuals_known_members"} <= case.selection.planned.keys()
     assert (case.shadows, case.job.shadows.count) == ([], 0)
-    assert sum(spec.recipe.steps for spec in case.plan) == pytest.approx(0.4 * 800, abs=3)
+    rows_seen = sum(spec.recipe.steps * spec.recipe.batch_size for spec in case.plan)
+    assert rows_seen == pytest.approx(0.475 * 800 * OVERFITTED["batch_size"], rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -88,8 +95,22 @@ def test_a_copy_of_few_candidates_is_padded_to_the_size_of_the_shadows(model):
     case = prepared(model, max_rows=10)
     attack = make_attack(NAME, {})
     evidence = case.challenges[0].evidence.only(attack.needs)
-    shadow, shadows_copy, copy = with_inputs(attack.plan(evidence))
+    shadow, shadows_copy, _, _, copy = with_inputs(attack.plan(evidence))
     assert len(case.candidates) == 20 and len(copy.rows) == len(shadows_copy.rows) == 120
-    labelled = evidence.warm_shadow
+    labelled = evidence.warm_shadows[0]
     trained_on = np.isin(labelled.candidates.row_keys, labelled.training.row_keys)
     assert (trained_on == labelled.is_member).all() and len(shadow.rows) == len(TRAIN)
+
+
+def test_a_copy_trains_only_near_the_timesteps_that_are_probed_and_has_its_own_key(model, tmp_path, monkeypatch):
+    drawn = set()
+    backpropagate = FlatDenoiser.backpropagate
+
+    def recording(self, x, t, epsilon):
+        drawn.update(t.tolist())
+        return backpropagate(self, x, t, epsilon)
+
+    monkeypatch.setattr(FlatDenoiser, "backpropagate", recording)
+    copy = prepared(model, attack_settings={NAME: {"timesteps": [1, 2]}}).plan[-1]
+    LocalLab(Store.at(tmp_path)).build([copy])
+    assert drawn == set(range(6)) and copy.key != replace(copy, first_timesteps=None).key
