@@ -74,7 +74,8 @@ def time_command(checkout: Path, content: dict, store: Path, case: Case) -> floa
     """Time `raytab run` on a store that holds only the targets and their samples."""
     with tempfile.TemporaryDirectory() as out:
         for spec in with_inputs(target.synthetic for target in case.targets):
-            shutil.copytree(store / entry_kind(spec) / spec.key, Path(out, "store", entry_kind(spec), spec.key))
+            (folder := Path(out, "store", entry_kind(spec))).mkdir(parents=True, exist_ok=True)
+            shutil.copy(store / entry_kind(spec) / spec.key, folder)
         Path(out, "job.yaml").write_text(yaml.safe_dump(content))
         took = run_checkout(checkout, "run", f"{out}/job.yaml", "--out", out)
         assert json.loads(Path(out, "result.json").read_text())["models_reused"] == len(case.targets)

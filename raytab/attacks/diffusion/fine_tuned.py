@@ -41,8 +41,8 @@ class WhiteBox(DiffusionAttack):
     needs = ("weights", "reference", "warm_shadows")
     noise_pairs: PositiveInt = 8
     # How often a row is trained on, as a share of how often the target was trained on each of its own.
-    shadow_epochs: PositiveFloat = 0.125
-    copy_epochs: PositiveFloat = 0.0375
+    shadow_epochs: PositiveFloat = 0.1
+    copy_epochs: PositiveFloat = 0.025
     copy_rate: PositiveFloat = 0.25  # as a share of the target's learning rate
 
     def plan(self, evidence: Evidence) -> list[Spec]:

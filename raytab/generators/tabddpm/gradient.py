@@ -26,7 +26,7 @@ class FlatDenoiser:
 
     Args:
         network: The denoiser to train. Its parameters become views of `weights`, so updating that updates it.
-        timesteps: The number of timesteps in the noise schedule.
+        timesteps: The number of timesteps that it is trained at, from the least noisy.
         dtype: The number format of the time and hidden layers. The input projection and the output stay in float32.
     """
 

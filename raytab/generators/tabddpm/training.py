@@ -26,13 +26,15 @@ class Trainer:
 
     flat_class = FlatDenoiser
 
-    def __init__(self, network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, seed: int) -> None:
+    def __init__(
+        self, network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, seed: int, first_timesteps: int | None = None
+    ) -> None:
         self.recipe = recipe
         self.data = data
-        self.timesteps = recipe.timesteps  # a batch's timesteps are drawn below this
+        self.timesteps = min(first_timesteps or recipe.timesteps, recipe.timesteps)  # how many are trained at
         self.schedule = Schedule.cosine(recipe.timesteps, data.device)
         dtype = hidden_dtype(recipe.precision, data.device)
-        self.flat = self.flat_class(network, recipe.timesteps, dtype)
+        self.flat = self.flat_class(network, self.timesteps, dtype)
         self.rng = torch.Generator(data.device).manual_seed(seed)
         self.tensors = {
             "weights": self.flat.weights,
@@ -88,9 +90,7 @@ class Trainer:
 
 def train(network: Denoiser, recipe: TabDDPMRecipe, data: Tensor, training: Training) -> None:
     """Train `network` in place on the encoded rows in `data`."""
-    trainer = Trainer(network, recipe, data, derive_seed(training.seed, "batches"))
-    if training.first_timesteps:
-        trainer.timesteps = min(training.first_timesteps, recipe.timesteps)
+    trainer = Trainer(network, recipe, data, derive_seed(training.seed, "batches"), training.first_timesteps)
     run_trainer(trainer, training)
 
 

@@ -57,7 +57,7 @@ def test_it_takes_the_place_of_shadows_that_nobody_asked_for(model):
     assert {NAME, "residuals_known_members"} <= case.selection.planned.keys()
     assert (case.shadows, case.job.shadows.count) == ([], 0)
     rows_seen = sum(spec.recipe.steps * spec.recipe.batch_size for spec in case.plan)
-    assert rows_seen == pytest.approx(0.475 * 800 * OVERFITTED["batch_size"], rel=0.01)
+    assert rows_seen == pytest.approx(0.35 * 800 * OVERFITTED["batch_size"], rel=0.01)
 
 
 @pytest.mark.parametrize(
