@@ -102,7 +102,8 @@ def stream_features(
                 yield _as_one_row(number, probe(denoiser, rows.take(slice(start, start + BLOCK_ROWS))))
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # failures reach the caller as exceptions
-    pipeline = ray.data.from_arrow([pa.table({"first": [first]}) for first in range(0, len(origins), blocks_per_task)])
+    # `from_arrow` would start a task, and often a worker, only to read each table's schema.
+    pipeline = ray.data.from_blocks([pa.table({"first": [first]}) for first in range(0, len(origins), blocks_per_task)])
     pipeline.context.execution_options.preserve_order = True
     pipeline.context.enable_progress_bars = False
     pipeline.context.raise_original_map_exception = True
