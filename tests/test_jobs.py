@@ -1,4 +1,4 @@
-"""Every shipped job file passes a dry run."""
+"""Every shipped job file passes a dry run, and the small Diabetes model samples soundly."""
 
 from pathlib import Path
 
@@ -15,9 +15,9 @@ from tests.samples import patients
 JOBS = Path(__file__).parents[1] / "jobs"
 MODELS = {
     "berka-linked.yaml": 16,
-    "berka.yaml": 72,
-    "berka-small.yaml": 19,
-    "diabetes.yaml": 25,
+    "berka.yaml": 74,
+    "berka-small.yaml": 21,
+    "diabetes.yaml": 27,
     "in-context/ctr23.yaml": 35 * 3 * 3 * 7,
 }
 
@@ -84,3 +84,11 @@ def test_dry_run(name, request, tmp_path, monkeypatch):
     output = CliRunner().invoke(app, arguments, catch_exceptions=False).output
     assert f"{MODELS.get(name, '')} models to train, 0 already stored. Estimated time" in output
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_the_small_diabetes_model_clips_at_most_one_row_in_a_hundred(data, without_ray):
+    changes = {"data.path": str(data / "tables/diabetic_data.csv.gz"), "targets.count": 1, "shadows": 0}
+    result = api.run(JOBS / "diabetes-small.yaml", settings=changes | {"attacks": ["dcr"], "risks": []})
+    assert not [warning for warning in result.warnings if "clipped" in warning]
+    assert result.quality.shape > 0.85
