@@ -34,16 +34,17 @@ def commands(folder: Path) -> dict[str, list[str]]:
 
 
 def main(beside: str, *names: str) -> None:
+    checkouts = (THIS_CHECKOUT, Path(beside))
     with tempfile.TemporaryDirectory() as folder:
         known = commands(Path(folder))
         for name in names or known:
-            seconds = [
-                run_checkout(checkout, *known[name], "--out", f"{folder}/{name}-{side}")
-                for side, checkout in (("here", THIS_CHECKOUT), ("beside", Path(beside)))
+            # The audit's two sides are close, so each counts its best of several turns.
+            turns = [
+                [run_checkout(checkout, *known[name], "--out", tempfile.mkdtemp(dir=folder)) for checkout in checkouts]
+                for _ in range(4 if name == "audit" else 1)
             ]
-            print(
-                f"{name}: {seconds[0]:.0f} s here, {seconds[1]:.0f} s beside, {seconds[0] / seconds[1]:.2f}", flush=True
-            )
+            ours, theirs = map(min, zip(*turns, strict=True))
+            print(f"{name}: {ours:.1f} s here, {theirs:.1f} s beside, {ours / theirs:.2f}", flush=True)
 
 
 if __name__ == "__main__":

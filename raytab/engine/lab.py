@@ -2,8 +2,11 @@
 
 import contextlib
 import copy
+import threading
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -23,6 +26,7 @@ Progress = Callable[[str, float, int], None]  # called with a stage's name, the 
 TrialResult = dict[str, Any]  # JSON; it has "error" if the trial failed, and "objective" in a search
 Trial = Callable[[dict[str, Any]], TrialResult]  # called with a point of the grid or of the search space
 T = TypeVar("T")
+_building = threading.RLock()
 
 
 def no_progress(stage: str, done: float, total: int) -> None:
@@ -158,6 +162,10 @@ class LocalLab(BaseLab):
     def parallelism(self) -> int:
         return 1
 
+    def build(self, specs: Iterable[Spec]) -> list[Spec]:
+        with _building:  # or two trials would both train a model that they share
+            return super().build(specs)
+
     def _build_all(self, specs: list[Spec]) -> dict[str, str]:
         failures: dict[str, str] = {}
         shares: dict[str, float] = {}
@@ -195,11 +203,23 @@ class LocalLab(BaseLab):
     def run_trials(
         self, trial: Trial, points: Sequence[dict[str, Any]], concurrency: int, report: Callable[[int], None]
     ) -> list[TrialResult]:
-        results = []
-        for point in points:
-            results.append(attempt_trial(trial, point))
-            report(len(results))
-        return results
+        if concurrency == 1:
+            return _collected(map(partial(attempt_trial, trial), points), report)
+        threads = ThreadPoolExecutor(concurrency)
+        # Threads undo each other's warning filters. Python's warnings are not shown from Ray's trials either.
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                return _collected(threads.map(partial(attempt_trial, trial), points), report)
+            finally:
+                threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _collected(results: Iterable[TrialResult], report: Callable[[int], None]) -> list[TrialResult]:
+    collected = []
+    for result in results:
+        collected.append(result)
+        report(len(collected))
+    return collected
 
 
 def _split_into_blocks(rows: Table) -> list[Table]:

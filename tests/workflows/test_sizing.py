@@ -1,7 +1,10 @@
+import threading
+
 import pytest
 
 import raytab
 from raytab.engine import opening
+from raytab.workflows.assess import assess
 from raytab.workflows.run.population import read_population
 from raytab.workflows.run.prepare import prepare_run
 from raytab.workflows.settings import RunJob, read_job
@@ -44,6 +47,29 @@ def test_a_small_study_starts_no_ray_and_records_the_cell_that_fails(monkeypatch
     job = JOB | {"attacks": ["dcr"], "study": {"factors": {"generator.learning_rate": [0.01, 1e12]}}}
     result = raytab.study(job, POPULATION[:400])
     assert result.cells == 2 and ["training diverged" in why for why in result.failed.values()] == [True]
+
+
+class FirstColumn(raytab.Attack):
+    def score(self, evidence):
+        return evidence.candidates.row_keys % 7
+
+
+@pytest.mark.parametrize(("attack", "threaded"), [("dcr", True), (FirstColumn, False)])
+def test_a_small_studys_cells_share_threads_unless_it_has_a_plug_in(monkeypatch, attack, threaded):
+    threads = set()
+
+    def recording(case, lab):
+        threads.add(threading.current_thread())
+        return assess(case, lab)
+
+    monkeypatch.setattr("raytab.workflows.study.cells.assess", recording)
+    job = JOB | {"attacks": [attack], "risks": [], "quality": False}
+    tables = [
+        raytab.study(job | {"study": {"seeds": [0, 1], "concurrency": concurrency}}, data=POPULATION[:500]).table
+        for concurrency in (1, 2)
+    ]
+    assert tables[0].equals(tables[1]) and tables[0]["auc"].notna().all()
+    assert (threads != {threading.main_thread()}) == threaded
 
 
 def test_only_a_diffusion_model_gets_proxies_unasked():

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from raytab.engine.lab import BaseLab
+from raytab.attacks.registry import BUILT_IN as BUILT_IN_ATTACKS
+from raytab.attacks.registry import DEFAULT
+from raytab.engine.lab import BaseLab, LocalLab
 from raytab.engine.store import Store
 from raytab.generators import State
 from raytab.generators.specs import Spec
+from raytab.risks.registry import BUILT_IN as BUILT_IN_RISKS
 from raytab.support.errors import InputError
 from raytab.tables import Reconciled
 from raytab.workflows.assess import assess
@@ -75,10 +78,13 @@ def run_cells(prepared: Prepared, cells: Sequence[Cell], lab: BaseLab, stage: st
     reused = len(results)
     total = reused + len(waiting)
     lab.progress(stage, reused, total)
+    concurrency = prepared.study.design.concurrency
+    if isinstance(lab, LocalLab) and any(map(_has_plug_ins, cells)):  # which may not be safe in threads
+        concurrency = 1
     measured = lab.run_trials(
         partial(_run_point, prepared, lab.without_progress()),
         [{"cell": cell, "key": key} for key, cell in waiting.items()],
-        prepared.study.design.concurrency,
+        concurrency,
         lambda ended: lab.progress(stage, reused + ended, total),
     )
     results |= dict(zip(waiting, measured, strict=True))
@@ -103,3 +109,7 @@ def run_cell(prepared: Prepared, lab: BaseLab, cell: Cell, key: str) -> CellResu
 
 def _run_point(prepared: Prepared, lab: BaseLab, point: dict[str, Any]) -> CellResult:
     return run_cell(prepared, lab, point["cell"], point["key"])
+
+
+def _has_plug_ins(cell: Cell) -> bool:
+    return not {*cell.job.attacks, *cell.job.risks} <= {DEFAULT, *BUILT_IN_ATTACKS, *BUILT_IN_RISKS}
