@@ -58,7 +58,7 @@ def test_a_dry_run_times_the_gpu(gpu, tmp_path, monkeypatch):
     estimate = dry_run.estimate(prepared(), Store.at(tmp_path))
     [(dtype, kind, rate)] = timed
     assert (dtype, kind) == (hidden_dtype("auto", gpu), "cuda") and 0 < rate < float("inf")
-    assert len(estimate.to_train) == 6 and estimate.complete and estimate.seconds > 0
+    assert len(estimate.to_train) == 8 and estimate.complete and estimate.seconds > 0
 
 
 def test_a_whole_run_finds_the_leak_that_the_cpu_finds(tmp_path, monkeypatch):
@@ -66,7 +66,7 @@ def test_a_whole_run_finds_the_leak_that_the_cpu_finds(tmp_path, monkeypatch):
     result = assess(prepared(), LocalLab(Store.at(tmp_path / "gpu")))
     with on_cpu():
         expected = assess(prepared(), LocalLab(Store.at(tmp_path / "cpu")))
-    assert not result.failed and set(result.attacks) == set(ATTACKS) and result.models_trained == 6
+    assert not result.failed and set(result.attacks) == set(ATTACKS) and result.models_trained == 8
     assert not [warning for warning in result.warnings if "capture" in warning]
     assert not result.scores["dcr"].equals(expected.scores["dcr"])  # the models come from other random numbers
     assert max(result.worst_case.p_value, expected.worst_case.p_value) < 0.05

@@ -129,10 +129,7 @@ def _embedded() -> Iterator[None]:
                     num_cpus=joblib.cpu_count(),  # Ray would count the cores that taskset or Slurm has barred
                     include_dashboard=False,
                     _temp_dir=str(scratch / "ray"),
-                    runtime_env={
-                        "env_vars": workers,
-                        "worker_process_setup_hook": "raytab.support.garbage.collect_less_often",
-                    },
+                    runtime_env={"env_vars": workers},
                 )
             yield
         finally:

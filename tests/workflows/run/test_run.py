@@ -39,7 +39,7 @@ def learned(result):
 
 
 def test_every_attack_on_the_model_finds_its_members(first):
-    assert (first.failed, first.models_trained, first.worst_case.members) == ({}, 12, 80)
+    assert (first.failed, first.models_trained, first.worst_case.members) == ({}, 14, 80)
     assert first.attacks["tf_white_box"].threat_model == "white-box" != first.attacks["tf_black_box"].threat_model
     assert not [name for name, attack in learned(first).items() if attack.auc_ci[0] < 0.55]
 
@@ -63,7 +63,7 @@ def test_a_second_run_trains_nothing_and_more_shadows_train_only_the_new(first, 
     planned = estimate(prepare_run(job, read_population(job.data, POPULATION)), Store.at(store))
     assert [model.name for model in planned.to_train] == ["shadow 3", "proxy for shadow 3"]
     costs = {name: (cost.models, cost.passes_per_row) for name, cost in planned.attacks.items()}
-    assert (costs["tf_black_box"], costs["fine_tuned_white_box"], costs["dcr"]) == ((2, 140), (0, 112), (0, 0))
+    assert (costs["tf_black_box"], costs["fine_tuned_white_box"], costs["dcr"]) == ((2, 140), (0, 224), (0, 0))
     assert planned.attacks["tf_black_box"].seconds > planned.attacks["tf_white_box"].seconds > 0
     assert raytab.run(JOB, POPULATION, store=store, settings=attacks | {"shadows.count": 3}).models_trained == 1
 
