@@ -151,6 +151,14 @@ def test_a_copy_of_commonplace_rows_cannot_pass(kept_together, title):
     assert any(title in doubt.title for doubt in result.doubts)
 
 
+def test_each_attack_by_person_finds_a_copy_and_not_fresh_people():
+    names = [f"linked_{name}" for name in ("distance", "linkage", "subsets", "combined", "known_members")]
+    settings = {"attacks": names}
+    copied, fresh = (audit(release, settings, max_auc=0.51).attacks for release in (TRAIN, FRESH))
+    assert [name for name in names if copied[name].auc < 0.8] == []
+    assert [name for name in names if not fresh[name].auc_ci[0] < 0.5 < fresh[name].auc_ci[1]] == []
+
+
 def test_a_secret_in_a_child_table_is_inferred_from_a_copy():
     options = {"secret": "cost", "known": ["patient.income", "day"], "max_risk": 0.2}
     result = audit(TRAIN, {"risks": ["inference"]}, **options)
