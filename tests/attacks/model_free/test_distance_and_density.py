@@ -32,7 +32,10 @@ def test_a_copy_leaks_and_fresh_rows_do_not(name):
         evidence = evidence_for(Table.concat([train, holdout]), synthetic, reference)
         return Roc.of(attack.score(evidence.only(attack.needs)), labels)
 
-    assert roc(train).auc_interval(0.01)[0] > 0.5
+    copied = roc(train)
+    assert copied.auc_interval(0.01)[0] > 0.5
+    if name in ("classifier", "linkage"):  # random scores pass that bound once in a hundred
+        assert copied.auc > 0.7
     assert roc(fresh).auc == pytest.approx(0.5, abs=0.04)
 
 
