@@ -7,14 +7,12 @@ by the code in another checkout.
 """
 
 import argparse
-import os
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import data_folder, run_command
+from timing import THIS_CHECKOUT, data_folder, run_checkout
 
 ROLES = ("train", "holdout", "reference", "synthetic")
 
@@ -36,18 +34,18 @@ def random_tables(rows: int, columns: int) -> list[pd.DataFrame]:
 
 
 def main(cases: list[str], beside: str | None) -> None:
-    checkouts = {"here": Path(__file__).parents[1]} | ({"beside": Path(beside)} if beside else {})
+    checkouts = {"here": THIS_CHECKOUT} | ({"beside": Path(beside)} if beside else {})
     for case in cases:
         rows, _, columns = case.partition("x")
         tables = random_tables(int(rows), int(columns)) if columns else berka(int(rows))
         with tempfile.TemporaryDirectory() as folder:
-            command = [sys.executable, "-P", "-m", "raytab", "audit", "--out", folder]
+            command = ["audit", "--out", folder]
             command += [] if columns else ["--preset", "berka"]
             for role, table in zip(ROLES, tables, strict=True):
                 table.to_csv(Path(folder, f"{role}.csv"), index=False)
                 command += [f"--{role}", f"{folder}/{role}.csv"]
             for name, checkout in checkouts.items():
-                took, peak = run_command(command, os.environ | {"PYTHONPATH": str(checkout.resolve())})
+                took, peak = run_checkout(checkout, *command)
                 print(f"{case}, {name}: {took:.0f} s, {peak:.2f} GiB", flush=True)
 
 

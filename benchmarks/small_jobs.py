@@ -40,7 +40,7 @@ def main(beside: str, *names: str) -> None:
         for name in names or known:
             # The audit's two sides are close, so each counts its best of several turns.
             turns = [
-                [run_checkout(checkout, *known[name], "--out", tempfile.mkdtemp(dir=folder)) for checkout in checkouts]
+                [run_checkout(side, *known[name], "--out", tempfile.mkdtemp(dir=folder))[0] for side in checkouts]
                 for _ in range(4 if name == "audit" else 1)
             ]
             ours, theirs = map(min, zip(*turns, strict=True))

@@ -32,11 +32,11 @@ def run_raytab(*arguments: str) -> tuple[float, float]:
     return run_command([sys.executable, "-m", "raytab", *arguments])
 
 
-def run_checkout(checkout: Path, *arguments: str) -> float:
-    """The seconds that the raytab in `checkout` takes for a command, whose paths must be absolute."""
+def run_checkout(checkout: Path, *arguments: str) -> tuple[float, float]:
+    """What `run_command` gives for the raytab in `checkout`. Paths among the arguments must be absolute."""
     environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
     with contextlib.chdir(checkout):  # Ray's workers look for the package in the working folder first
-        return run_command([sys.executable, "-m", "raytab", *arguments], environment)[0]
+        return run_command([sys.executable, "-m", "raytab", *arguments], environment)
 
 
 def run_command(command: list[str], environment: dict[str, str] | None = None) -> tuple[float, float]:

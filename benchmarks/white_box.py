@@ -77,7 +77,7 @@ def time_command(checkout: Path, content: dict, store: Path, case: Case) -> floa
             (folder := Path(out, "store", entry_kind(spec))).mkdir(parents=True, exist_ok=True)
             shutil.copy(store / entry_kind(spec) / spec.key, folder)
         Path(out, "job.yaml").write_text(yaml.safe_dump(content))
-        took = run_checkout(checkout, "run", f"{out}/job.yaml", "--out", out)
+        took, _ = run_checkout(checkout, "run", f"{out}/job.yaml", "--out", out)
         assert json.loads(Path(out, "result.json").read_text())["models_reused"] == len(case.targets)
     return took
 
