@@ -84,8 +84,6 @@ def time_one_core() -> None:
         (with_ray, result), (without, _) = threads.map(lambda place: run({}, "raytab", *place), cores)
     print(f"\none core: {with_ray:.0f} s, and {without:.0f} s without Ray, which takes {1 - without / with_ray:.1%}")
     print(result.tables()["attacks"].round(3).to_string(), result.worst_case, sep="\n", flush=True)
-    everywhere, _ = run({})
-    print(f"every core: {everywhere:.0f} s, {with_ray / everywhere:.2f}× as fast")
 
 
 def compare_seeds() -> None:

@@ -1,6 +1,7 @@
 """The `raytab` program. Its commands are in `commands/`."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -14,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command that `arguments` name, by default those of this process, and exit with its status."""
     if arguments is None:
         collect_less_often()
+        # Idle OpenBLAS threads spin for 2**n cycles. At the default they take the cores that XGBoost needs next.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     with reporting_errors():
         app(arguments, prog_name="raytab")
 

@@ -94,7 +94,7 @@ def roc_curves(result: Result) -> Figure:
         axes.set(xlabel="False alarms (FPR)", ylabel="Members found (TPR)")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-            axis.set_minor_formatter("")
+        axes.minorticks_off()
         axes.figure.legend(loc="outside lower center", fontsize=8)
 
     return drawing(draw, 5, 4.8)

@@ -9,5 +9,5 @@ def collect_less_often() -> None:
 
     It is for the command line, and not for a program that only imports raytab.
     """
-    gc.set_threshold(10_000)
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)  # the system takes the memory back anyway

@@ -37,7 +37,7 @@ def _scores_by_column(evidence: Evidence) -> dict[tuple[str, ...], np.ndarray]:
         token = pd.factorize(tokens)[0]
         rarity = -np.log(np.bincount(token)[token] / len(values))
         held = pd.concat([anywhere, *(own for column, own in released if column == name)])
-        found = tokens.isin(held).to_numpy()
+        found = pd.Index(held.unique()).get_indexer(pd.Index(tokens)) >= 0  # `isin` loops over text in Python
         owners = evidence.identifiers.owners.get(name, np.arange(len(values)))[tokens.index[found]]
         scores[name,] = np.bincount(owners, rarity[found], minlength=len(evidence.candidates)).astype(float)
     return scores

@@ -5,9 +5,11 @@ equal rare values count for much, and a column on which they differ widely count
 dominate a distance. A candidate scores its best link in the release, less its usual best link among real rows.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from raytab.attacks.base import Attack
 from raytab.attacks.evidence import Evidence
@@ -60,10 +62,12 @@ class Ranks:
 
 def agreement(first: Ranks, ours: np.ndarray, second: Ranks, theirs: np.ndarray, column: int) -> np.ndarray:
     """Return how well rows `ours` of `first` agree with rows `theirs` of `second`. The two arrays broadcast."""
-    between = np.abs(first.middle[column][ours] - second.middle[column][theirs])
+    between = first.middle[column][ours] - second.middle[column][theirs]
+    np.abs(between, out=between)
     between += first.half_share[column][ours]
     between += second.half_share[column][theirs]
-    return -np.log(np.minimum(between, 1, out=between), out=between)
+    np.minimum(between, 1, out=between)
+    return np.negative(np.log(between, out=between), out=between)
 
 
 def best_links(
@@ -76,15 +80,18 @@ def best_links(
     width = len(rows) if neighbors is None else neighbors.shape[1]
     count = min(count, len(rows))
     parts = min(1 + len(candidates) * width // _CELLS_AT_ONCE, len(candidates))
-    means, best = [], []
-    for ours in np.array_split(np.arange(len(candidates))[:, None], parts):
+
+    def link(ours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         theirs = np.arange(len(rows))[None] if neighbors is None else neighbors[ours[:, 0]].astype(np.intp)
         weights = np.zeros((len(ours), width), dtype=np.float32)
         for column in range(len(rows.middle)):
             weights += agreement(candidates, ours, rows, theirs, column)
         weights[:, 1:] *= theirs[:, 1:] != theirs[:, :-1]  # a row that two orders found counts once
-        means.append(np.partition(weights, -count, axis=1)[:, -count:].mean(axis=1))
-        best.append(np.take_along_axis(theirs, weights.argmax(axis=1)[:, None], axis=1)[:, 0])
+        mean = np.partition(weights, -count, axis=1)[:, -count:].mean(axis=1)
+        return mean, np.take_along_axis(theirs, weights.argmax(axis=1)[:, None], axis=1)[:, 0]
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        means, best = zip(*threads.map(link, np.array_split(np.arange(len(candidates))[:, None], parts)), strict=True)
     return np.concatenate(means), np.concatenate(best)
 
 

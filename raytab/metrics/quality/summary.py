@@ -1,6 +1,11 @@
 """Fidelity and utility together, measured on samples small enough that they take little of an audit's time."""
 
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
+import torch
 
 from raytab.metrics.quality import fidelity, utility
 from raytab.support.errors import InputError
@@ -12,6 +17,7 @@ _FIDELITY_ROWS = 20_000
 _MAX_PAIR_VALUES = 40_000_000  # rows × pairs of columns, so that a wide table gets fewer rows
 UTILITY_ROWS = 3000
 EFFICACY_COLUMNS = 16  # the most columns that are each predicted from the rest
+_THREADED_ROWS = 500  # with fewer, a forest's time is mostly Python's, which threads cannot share
 
 
 class Quality(Record):
@@ -101,12 +107,13 @@ def measure_quality(train: Table, holdout: Table, synthetic: Table, target: int,
 def _efficacy_by_column(train: Table, holdout: Table, synthetic: Table, seed: int) -> dict[int, float]:
     """Return the efficacy of evenly spaced columns, by index, leaving out those that have none."""
     last = len(train.schema.features) - 1
-    efficacy = {}
-    for column in np.unique(np.linspace(0, last, EFFICACY_COLUMNS).round().astype(int)):
-        gain = utility.column_efficacy(train, holdout, synthetic, column, seed)
-        if gain is not None:
-            efficacy[column] = gain
-    return efficacy
+    columns = np.unique(np.linspace(0, last, EFFICACY_COLUMNS).round().astype(int))
+    measure = partial(utility.column_efficacy, train, holdout, synthetic, seed=seed)
+    count = torch.get_num_threads() if min(len(train), len(synthetic)) >= _THREADED_ROWS else 1
+    # Threads undo each other's warning filters, so the caller's are put back afterwards.
+    with warnings.catch_warnings(), ThreadPoolExecutor(count) as threads:
+        gains = list(threads.map(measure, columns))
+    return {column: gain for column, gain in zip(columns, gains, strict=True) if gain is not None}
 
 
 def _mean(values: list[float]) -> float | None:

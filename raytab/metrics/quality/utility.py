@@ -47,8 +47,7 @@ def column_efficacy(train: Table, holdout: Table, synthetic: Table, target: int,
 
     def score(x: np.ndarray, y: np.ndarray) -> float:
         forest = RandomForestClassifier if categorical else RandomForestRegressor
-        fitted = forest(_TREES, max_features="sqrt", random_state=seed, n_jobs=torch.get_num_threads()).fit(x, y)
-        predicted = fitted.set_params(n_jobs=1).predict(x_test)  # threads would add the trees up in any order
+        predicted = forest(_TREES, max_features="sqrt", random_state=seed).fit(x, y).predict(x_test)
         return f1_score(y_test, predicted, average="macro") if categorical else r2_score(y_test, predicted)
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # many classes among few rows

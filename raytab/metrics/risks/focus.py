@@ -61,7 +61,7 @@ def among_the_confident(attempts: Sequence[Attempt], is_member: np.ndarray) -> C
 
     # With no leak, half of the false alarms may come from the test for crowding, and half from the comparisons.
     tail = SIGNIFICANCE / (2 * max(len(positions), 1))
-    crowded = hypergeom.logsf(members - 1, len(is_member), is_member.sum(), members + non_members) < np.log(tail)
+    crowded = hypergeom.sf(members - 1, len(is_member), is_member.sum(), members + non_members) < tail
     widened = crowded & (non_members < wider)
     counts = Counts.of(hits, members, *np.where(widened, [wider_hits, wider], [control_hits, non_members]))
     tails = np.where(crowded, bonferroni_tail(max(crowded.sum(), 1)), tail)
