@@ -31,7 +31,7 @@ class Classifier(Attack):
 
     def score(self, evidence: Evidence) -> np.ndarray:
         synthetic = evidence.synthetic
-        rows = Table.concat([synthetic, matched_reference(evidence)]).values  # trees split codes as they are
+        rows = _forest_input(Table.concat([synthetic, matched_reference(evidence)]))
         is_synthetic = np.arange(len(rows)) < len(synthetic)
         forest = RandomForestClassifier(
             self.trees,
@@ -40,7 +40,13 @@ class Classifier(Attack):
             n_jobs=torch.get_num_threads() if len(rows) > 2000 else 1,
         ).fit(rows, is_synthetic)
         # Threads would add the trees up in any order, and so break ties differently each time.
-        return forest.set_params(n_jobs=1).predict_proba(evidence.candidates.values)[:, 1]
+        return forest.set_params(n_jobs=1).predict_proba(_forest_input(evidence.candidates))[:, 1]
+
+
+def _forest_input(table: Table) -> np.ndarray:
+    """Return the values, within the range of the float32 that a forest works in. Trees split codes as they are."""
+    largest = float(np.finfo(np.float32).max)
+    return table.values.clip(-largest, largest)
 
 
 class Logan(Attack):

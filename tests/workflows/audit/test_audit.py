@@ -255,5 +255,5 @@ def test_a_small_copied_table_has_its_rows_reported_as_exposed(tmp_path):
 def test_a_copy_fails_though_a_real_number_is_too_large_for_float32():
     train = patients(100)
     train.loc[3, "weight"] = 1e300
-    result = raytab.audit(train, patients(100, 1), train, max_auc=0.7, attacks=["dcr"], risks=[])
-    assert result.verdict == "fail"
+    result = raytab.audit(train, patients(100, 1), train, max_auc=0.7, attacks=["dcr", "classifier"], risks=[])
+    assert (result.verdict, result.failed) == ("fail", {})
