@@ -78,6 +78,7 @@ def _duration(seconds: float) -> str:
 
 def show_result(result: "Result", folder: str) -> None:
     """Print the attacks' figures, the risks and the verdict of a result that is kept in `folder`."""
+    from raytab.metrics.leakage.subgroups import row_count_title
     from raytab.report.wording import details, headline, summary
 
     def line(name: str, auc: float, bounds: str, tprs: dict[str, float]) -> str:
@@ -95,7 +96,7 @@ def show_result(result: "Result", folder: str) -> None:
     for name, subgroup in list(result.targets.items())[:_MOST_LISTED]:
         say(measured(f"worst case, {name}", subgroup))
     for rows, subgroup in result.by_rows.items():
-        say(measured(f"people with {rows} rows", subgroup))
+        say(measured(row_count_title(rows), subgroup))
     _show_risks(result)
     say("")
     if result.models_trained or result.models_reused:

@@ -127,7 +127,7 @@ def risk_sentences(result: Result) -> list[str]:
     leaking = {name: risk for name, risk in result.risks.items() if risk.leaks}
     sentences = [_risk_sentence(name, risk, units) for name, risk in leaking.items()]
     if leaking and result.verdict and result.budget.max_risk is None:
-        sentences.append("The verdict does not cover that. --max-risk sets a budget for these risks.")
+        sentences.append("The verdict does not cover these risks. --max-risk sets a budget for them.")
     others = [
         f"{risk_title(name)} (at most {risk.risk_ci[1]:.3f})"
         for name, risk in result.risks.items()

@@ -14,7 +14,7 @@ from raytab.metrics.leakage.exposure import Exposure, measure_exposure
 from raytab.metrics.leakage.findings import membership_findings, reversed_attack_doubts
 from raytab.metrics.leakage.people import PersonScores, pool_rows
 from raytab.metrics.leakage.rarity import unusual_people
-from raytab.metrics.leakage.subgroups import Subgroup, measure_by_row_count, measure_subgroups
+from raytab.metrics.leakage.subgroups import Subgroup, measure_by_row_count, measure_subgroups, row_count_title
 from raytab.metrics.leakage.success import Success, fpr_levels, highest, measure_attacks, measure_opposites
 from raytab.metrics.leakage.worst_case import WorstCase, measure_worst_case
 from raytab.metrics.verdict import Finding, Unit
@@ -102,7 +102,7 @@ class Leakage:
         findings += membership_findings(
             highest(self._opposites.values()), *sizes, self.unit, self._shift, opposite=True
         )
-        subgroups = self.targets | {f"people with {rows} rows": found for rows, found in self.by_rows.items()}
+        subgroups = self.targets | {row_count_title(rows): found for rows, found in self.by_rows.items()}
         for name, found in subgroups.items():
             if (found.members, found.non_members) != sizes:
                 own = membership_findings(

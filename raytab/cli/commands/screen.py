@@ -27,7 +27,9 @@ def screen(
     train: Annotated[str, Option(metavar="FILE", help="The rows that the generator learnt from.")],
     synthetic: Annotated[str, Option(metavar="FILE", help="The table to be released.")],
     out: o.Out,
-    generator: Annotated[str | None, Option(metavar="NAME|FILE", help="The recipe that made it.")] = None,
+    generator: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The recipe that made it. It and a budget are needed.")
+    ] = None,
     policy: o.Policy = None,
     max_auc: o.MaxAuc = None,
     max_tpr: o.MaxTpr = None,

@@ -43,3 +43,8 @@ def measure_by_row_count(
     """Measure people with 1 row, with 2 to 3, with 4 to 7, and so on. The keys read "1", "2-3" and "4-7"."""
     subgroups = measure_subgroups(scores, np.log2(row_counts).astype(int), levels)
     return {f"{2**power}-{2 ** (power + 1) - 1}" if power else "1": found for power, found in subgroups.items()}
+
+
+def row_count_title(rows: str) -> str:
+    """Return the words for a key of `measure_by_row_count`, such as "people with 2-3 rows"."""
+    return f"people with {rows} row{'s' * (rows != '1')}"

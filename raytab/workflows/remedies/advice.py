@@ -4,7 +4,7 @@ import shlex
 
 from raytab.metrics.verdict import Verdict
 from raytab.support.settings import Record
-from raytab.tables.changes import Change
+from raytab.tables.changes import DROP, Change
 
 _KEEP_NEAR_ROWS = "Do not delete the synthetic rows that lie near real ones: the holes would mark the members."
 
@@ -31,7 +31,11 @@ class Remedy(Record):
     @property
     def description(self) -> str:
         """The changes as one instruction."""
-        text = ", and ".join(change.description for change in self.changes)
+        dropped = [f"'{change.column}'" for change in self.changes if change.how == DROP]
+        steps = [change.description for change in self.changes if change.how != DROP]
+        if dropped:
+            steps.insert(0, "drop " + " and ".join(filter(None, [", ".join(dropped[:-1]), dropped[-1]])))
+        text = ", and ".join(steps)
         return text[0].upper() + text[1:]
 
     @property

@@ -178,3 +178,19 @@ def test_a_column_named_self_can_be_dropped():
     inputs = inputs_for(LEAKY)
     frames = {role: frame[["weight"]].set_axis(["self"], axis=1).assign(x=1) for role, frame in inputs.frames.items()}
     assert usefulness(replace(inputs, frames=frames), [Change(column="self", how="drop")]).shape < 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"a": "drop"}, "Drop 'a'"),
+        ({"a": "round:5"}, "Round 'a' to multiples of 5"),
+        (
+            {"a": "drop", "b": "year", "c": "drop", "d": "drop"},
+            "Drop 'a', 'c' and 'd', and give only the year of 'b'",
+        ),
+    ],
+)
+def test_a_remedy_names_all_its_drops_together(changes, words):
+    made = [Change(column=column, how=how) for column, how in changes.items()]
+    assert Remedy(changes=made, verdict="pass", reasons=(), auc=0.5, auc_ci=(0.4, 0.6)).description == words
