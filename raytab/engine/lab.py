@@ -211,7 +211,8 @@ class LocalLab(BaseLab):
             try:
                 return _collected(threads.map(partial(attempt_trial, trial), points), report)
             finally:
-                threads.shutdown(wait=False, cancel_futures=True)
+                # A trial that outlived Ctrl-C would write real rows into a temporary store that has been removed.
+                threads.shutdown(wait=True, cancel_futures=True)
 
 
 def _collected(results: Iterable[TrialResult], report: Callable[[int], None]) -> list[TrialResult]:

@@ -6,7 +6,6 @@ column, and a number is encoded as the component (mode) that it belongs to and i
 
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from torch import Tensor
 
 from raytab.generators.base import State
 from raytab.generators.nn.layers import gumbel_like
+from raytab.support.caching import cached_property
 from raytab.tables import Schema, Table
 from raytab.tables.geometry.ranges import column_ranges
 

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from functools import cached_property
 
 import safetensors.numpy
 import torch
 
 from raytab.generators.base import Autoencoding, Denoising, Generator
 from raytab.generators.saving import pack
+from raytab.support.caching import cached_property
 from raytab.tables import Table
 from raytab.tables.recoding import recoded
 

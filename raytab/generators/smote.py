@@ -1,12 +1,11 @@
 """SMOTE (Chawla et al., 2002) over all classes, on mixed columns."""
 
-from functools import cached_property
-
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from raytab.generators.base import NO_JOURNAL, Journal, Recipe
 from raytab.generators.rows import KeepsRows
+from raytab.support.caching import cached_property
 from raytab.support.errors import InputError
 from raytab.support.settings import unknown
 from raytab.tables import Schema, Table

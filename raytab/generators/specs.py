@@ -9,12 +9,12 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, Literal
 
 from raytab.generators.base import Journal, Recipe, State
 from raytab.generators.registry import generator_class
 from raytab.generators.saved import SavedModel
+from raytab.support.caching import cached_property
 from raytab.support.devices import GpuUse
 from raytab.tables import Schema, Table
 

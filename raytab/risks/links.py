@@ -14,6 +14,7 @@ import numpy as np
 from raytab.attacks import Evidence
 from raytab.attacks.model_free.geometry import MAX_REFERENCE_ROWS
 from raytab.attacks.model_free.linkage import Ranks, agreement
+from raytab.support.caching import cached_property
 from raytab.tables import Table
 
 SHORTLIST = 16
@@ -47,7 +48,7 @@ class Ranked:
 
         return evidence.once_for_target("ranked tables", rank)
 
-    @functools.cached_property
+    @cached_property
     def entropy(self) -> np.ndarray:
         """How well each column tells the candidates apart."""
         return -np.log(2 * self.candidates.half_share).mean(axis=1)

@@ -7,12 +7,12 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from raytab.support.caching import cached_property
 from raytab.support.settings import Settings
 
 Kind = Literal["number", "integer", "date", "datetime", "boolean", "category", "id"]

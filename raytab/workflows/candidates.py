@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.stats import ks_2samp
 
 from raytab.metrics.doubts import SIGNIFICANCE, Doubt
+from raytab.support.caching import cached_property
 from raytab.support.seeds import derive_rng
 from raytab.tables import Table
 from raytab.workflows.settings import MIN_ROWS

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from raytab.metrics.doubts import Doubt
 from raytab.metrics.quality.summary import target_column
 from raytab.risks import Risk
 from raytab.risks.linked import plan_views
+from raytab.support.caching import cached_property
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_rng, derive_seed
 from raytab.tables import Schema, Table

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from raytab.metrics.leakage.subgroups import Subgroup, measure_by_row_count, mea
 from raytab.metrics.leakage.success import Success, fpr_levels, highest, measure_attacks, measure_opposites
 from raytab.metrics.leakage.worst_case import WorstCase, measure_worst_case
 from raytab.metrics.verdict import Finding, Unit
+from raytab.support.caching import cached_property
 from raytab.workflows.case import Case
 
 

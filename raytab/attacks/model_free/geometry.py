@@ -1,12 +1,12 @@
 """The neighbour searches and densities that the distance and density attacks share, so that each is done once."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from raytab.attacks.base import Attack
 from raytab.attacks.evidence import Evidence
+from raytab.support.caching import cached_property
 from raytab.tables import Table
 from raytab.tables.geometry.embedding import Embedding
 from raytab.tables.geometry.search import Neighbors, count_within, log_kernel_sum, nearest

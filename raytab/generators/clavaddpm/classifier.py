@@ -4,7 +4,6 @@ Its gradient guides the child's denoiser toward rows that suit a given parent (D
 shape of a denoiser, with one output for each label, and so shares TabDDPM's training loop.
 """
 
-from functools import cached_property
 from typing import Self
 
 import torch
@@ -17,6 +16,7 @@ from raytab.generators.tabddpm.gradient import FlatDenoiser
 from raytab.generators.tabddpm.network import Denoiser, FoldedDenoiser
 from raytab.generators.tabddpm.schedule import Schedule
 from raytab.generators.tabddpm.training import Trainer, run_trainer
+from raytab.support.caching import cached_property
 from raytab.support.devices import best_device
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_seed

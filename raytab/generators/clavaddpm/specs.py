@@ -5,7 +5,6 @@ clustering's labels, so the trainers build them side by side. A sample is one mo
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from raytab.generators.clavaddpm.model import LinkedModel
 from raytab.generators.clavaddpm.recipe import ClavaDDPMRecipe
 from raytab.generators.saving import unpack
 from raytab.generators.specs import DerivedRows, ModelSpec, Read, Spec, StepSpec, digest_of
+from raytab.support.caching import cached_property
 from raytab.support.devices import GpuUse
 from raytab.support.errors import InputError
 from raytab.support.seeds import derive_seed

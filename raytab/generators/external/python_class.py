@@ -4,7 +4,6 @@ import contextlib
 import copy
 import inspect
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from raytab.generators.base import NO_JOURNAL, Journal
 from raytab.generators.external.fingerprints import ExternalRecipe
 from raytab.generators.external.frames import read_output, to_input_frame
 from raytab.generators.rows import KeepsRows
+from raytab.support.caching import cached_property
 from raytab.support.errors import InputError, RunError, locate
 from raytab.support.given import is_versioned
 from raytab.support.plugins import find_class, import_path, source_files

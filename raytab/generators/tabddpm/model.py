@@ -1,6 +1,5 @@
 """Fitting, sampling and saving a TabDDPM."""
 
-from functools import cached_property
 from typing import Self
 
 import torch
@@ -14,6 +13,7 @@ from raytab.generators.tabddpm.recipe import TabDDPMRecipe
 from raytab.generators.tabddpm.sampler import denoise
 from raytab.generators.tabddpm.schedule import Schedule
 from raytab.generators.tabddpm.training import train
+from raytab.support.caching import cached_property
 from raytab.support.devices import best_device, hidden_dtype
 from raytab.support.errors import RunError
 from raytab.support.seeds import derive_seed

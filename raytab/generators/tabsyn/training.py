@@ -4,8 +4,6 @@ The paper lowers β and the learning rates when a loss stalls, which takes thous
 Here they follow fixed schedules, so that a short run ends where a long one does and every row is trained on.
 """
 
-from functools import cached_property
-
 import torch
 from torch import Tensor
 
@@ -13,6 +11,7 @@ from raytab.generators.base import Journal
 from raytab.generators.nn.epochs import EpochLoop
 from raytab.generators.tabsyn.networks import Networks
 from raytab.generators.tabsyn.recipe import TabSynRecipe
+from raytab.support.caching import cached_property
 from raytab.support.errors import RunError
 
 _STEPS_BETWEEN_SYNCS = 100  # reading the loss makes the host wait for the GPU

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from raytab.metrics.checks.matches import Matches, graded_p_value, reuse_p_value, value_surprise
 from raytab.metrics.doubts import SIGNIFICANCE, Doubt, describe_p
+from raytab.support.caching import cached_property
 from raytab.support.settings import Record
 from raytab.tables import Schema, Table
 

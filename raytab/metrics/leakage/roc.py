@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy import optimize, special, stats
+
+from raytab.support.caching import cached_property
 
 Interval = tuple[float, float]
 _ENRICHED_Z = 4.5  # strict, because every attack and FPR is a chance for a false alarm

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -14,6 +13,7 @@ from raytab.metrics.risks.attempts import Attempt
 from raytab.metrics.risks.figures import ColumnRisk, Figure, RiskResult
 from raytab.metrics.risks.focus import Comparisons, Subgroup, among_subgroups, among_the_confident
 from raytab.metrics.risks.rates import Counts
+from raytab.support.caching import cached_property
 from raytab.support.seeds import derive_rng
 
 _USUAL_CONFIDENT_SHARE = 0.1  # of the people, for the confident figure when no share of them shows a leak

@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from raytab.support.caching import cached_property
 from raytab.support.errors import InputError
 from raytab.tables.io import dates
 from raytab.tables.io.numbers import PLAIN_NUMBER, parse_durations, parse_numbers, plain_numbers, shown_decimal_mark

@@ -2,9 +2,9 @@
 
 import itertools
 import re
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from raytab.support.caching import cached_property
 from raytab.support.errors import InputError
 from raytab.tables.io.finding import RemoteFiles, find_files, has_wildcard
 from raytab.tables.io.formats import is_parquet

@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from raytab.support.caching import cached_property
 from raytab.tables.io.files import name_key
 from raytab.tables.linked.structure import Link, Structure
 from raytab.tables.table import Table

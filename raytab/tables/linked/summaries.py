@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from raytab.support.caching import cached_property
 from raytab.tables.linked.database import NO_ROW, LinkedTables
 from raytab.tables.table import Column, Schema, Table
 

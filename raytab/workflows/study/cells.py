@@ -108,7 +108,8 @@ def run_cell(prepared: Prepared, lab: BaseLab, cell: Cell, key: str) -> CellResu
 
 
 def _run_point(prepared: Prepared, lab: BaseLab, point: dict[str, Any]) -> CellResult:
-    return run_cell(prepared, lab, point["cell"], point["key"])
+    own_lab = lab.without_progress()  # a copy, so that cells in threads each count the models that they trained
+    return run_cell(prepared, own_lab, point["cell"], point["key"])
 
 
 def _has_plug_ins(cell: Cell) -> bool:

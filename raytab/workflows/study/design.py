@@ -5,12 +5,13 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from raytab.support.caching import cached_property
 from raytab.support.errors import InputError
 from raytab.support.settings import Settings, merge
 from raytab.workflows.settings import RunJob

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from raytab.attacks.model_free.subsets.views import CANDIDATE, REFERENCE, SYNTHETIC, Stack, View
+from raytab.support.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)
