@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import importlib
 import threading
 import warnings
 from abc import ABC, abstractmethod
@@ -205,6 +206,9 @@ class LocalLab(BaseLab):
     ) -> list[TrialResult]:
         if concurrency == 1:
             return _collected(map(partial(attempt_trial, trial), points), report)
+        # CatBoost imports polars if it is there, and scikit-learn fails in any thread that finds it half imported.
+        with contextlib.suppress(ImportError):
+            importlib.import_module("polars")
         threads = ThreadPoolExecutor(concurrency)
         # Threads undo each other's warning filters. Python's warnings are not shown from Ray's trials either.
         with warnings.catch_warnings(action="ignore"):

@@ -1,9 +1,13 @@
 """A study that is too small for Ray runs its cells in threads."""
 
+import importlib
+import sys
 import threading
 import time
 
+import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import raytab
 from raytab.engine.lab import LocalLab
@@ -32,6 +36,26 @@ def test_an_interrupted_study_leaves_no_trial_running_and_starts_no_more(tmp_pat
     with pytest.raises(KeyboardInterrupt):
         LocalLab(Store.at(tmp_path)).run_trials(trial, [{"number": number} for number in range(50)], 2, interrupt)
     assert sorted(started) == sorted(ended) and len(started) < 50
+
+
+def test_a_trial_that_imports_polars_does_not_break_scikit_learn_in_another(tmp_path, monkeypatch):
+    slow_polars = "import time\ntime.sleep(0.3)\nDataFrame = LazyFrame = Series = type('Frame', (), {})\n"
+    (tmp_path / "polars.py").write_text(slow_polars)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "polars", None)  # so that the real one, or none, is put back
+    del sys.modules["polars"]
+
+    def trial(point):
+        if point["imports"]:
+            importlib.import_module("polars")
+        else:
+            while "polars" not in sys.modules:
+                time.sleep(0.001)
+            LogisticRegression().fit(np.eye(2), [0, 1])
+        return {}
+
+    points = [{"imports": True}, {"imports": False}]
+    assert LocalLab(Store.at(tmp_path)).run_trials(trial, points, 2, lambda ended: None) == [{}, {}]
 
 
 def test_a_model_that_two_cells_share_is_counted_as_trained_once(without_ray, monkeypatch):
