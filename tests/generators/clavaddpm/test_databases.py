@@ -22,7 +22,7 @@ from tests.samples import patients, table_of
 
 DATABASE = read(train=clinic(120, 0)).databases["train"]
 LEARNS = {"steps": 300, "layers": [32, 32], "timesteps": 30, "learning_rate": 0.01, "clusters": 2}
-LEARNS["classifier"] = {"steps": 150, "layers": [16], "learning_rate": 0.01}
+LEARNS["classifier"] = {"steps": 600, "layers": [32], "learning_rate": 0.01}
 
 
 @pytest.fixture(scope="module")
