@@ -1,6 +1,6 @@
 """The white-box attacks on `jobs/berka-small.yaml`: what each finds, and how long it takes once the targets exist.
 
-python benchmarks/white_box.py [--table berka|adult] [--store DIR] [--beside CHECKOUT] [SEED ...]
+python benchmarks/white_box.py [--table berka|adult|housing] [--store DIR] [--beside CHECKOUT] [SEED ...]
 
 Without --beside it scores the attacks, and needs no Ray. With it, it times the fine-tuned copy against that checkout's
 calibrated residuals, and against midst-toolkit if that can be imported. Run it with OMP_NUM_THREADS=1.
@@ -33,6 +33,7 @@ from raytab.workflows.settings import RunJob, read_job
 TABLES = {
     "berka": ("midst/train/*/train_with_id.csv", {"preset": "berka"}),
     "adult": ("tables/adult.data", {"header": False}),
+    "housing": ("tables/ctr23/cal_housing.data", {"header": False}),
 }
 NEW, RESIDUALS, TARTAN_FEDERER = "fine_tuned_white_box", "residuals_white_box", "tf_white_box"
 

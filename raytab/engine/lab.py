@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import importlib
-import threading
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,13 +20,14 @@ from raytab.generators import Denoising, State
 from raytab.generators.specs import ModelSpec, SampleSpec, Spec, with_inputs
 from raytab.support.devices import broken_gpu_warning
 from raytab.support.errors import InputError, RunError, describe
+from raytab.support.locks import KeyLocks
 from raytab.tables import Table
 
 Progress = Callable[[str, float, int], None]  # called with a stage's name, the amount done, and the total
 TrialResult = dict[str, Any]  # JSON; it has "error" if the trial failed, and "objective" in a search
 Trial = Callable[[dict[str, Any]], TrialResult]  # called with a point of the grid or of the search space
 T = TypeVar("T")
-_building = threading.RLock()
+_being_built = KeyLocks()
 
 
 def no_progress(stage: str, done: float, total: int) -> None:
@@ -164,7 +164,9 @@ class LocalLab(BaseLab):
         return 1
 
     def build(self, specs: Iterable[Spec]) -> list[Spec]:
-        with _building:  # or two trials would both train a model that they share
+        specs = list(specs)
+        # Without the locks, two trials would both train a model that they share.
+        with _being_built.holding(spec.key for spec in self.missing(specs)):
             return super().build(specs)
 
     def _build_all(self, specs: list[Spec]) -> dict[str, str]:

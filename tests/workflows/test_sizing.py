@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+import torch
 
 import raytab
 from raytab.engine import opening
@@ -54,8 +55,10 @@ class FirstColumn(raytab.Attack):
         return evidence.candidates.row_keys % 7
 
 
-@pytest.mark.parametrize(("attack", "threaded"), [("dcr", True), (FirstColumn, False)])
-def test_a_small_studys_cells_share_threads_unless_it_has_a_plug_in(monkeypatch, attack, threaded):
+@pytest.mark.parametrize(
+    ("attack", "device", "threaded"), [("dcr", "cpu", True), (FirstColumn, "cpu", False), ("dcr", "cuda", False)]
+)
+def test_a_small_studys_cells_share_threads_unless_it_has_a_plug_in_or_a_gpu(monkeypatch, attack, device, threaded):
     threads = set()
 
     def recording(case, lab):
@@ -63,6 +66,7 @@ def test_a_small_studys_cells_share_threads_unless_it_has_a_plug_in(monkeypatch,
         return assess(case, lab)
 
     monkeypatch.setattr("raytab.workflows.study.cells.assess", recording)
+    monkeypatch.setattr("raytab.workflows.study.cells.best_device", lambda: torch.device(device))
     job = JOB | {"attacks": [attack], "risks": [], "quality": False}
     tables = [
         raytab.study(job | {"study": {"seeds": [0, 1], "concurrency": concurrency}}, data=POPULATION[:500]).table

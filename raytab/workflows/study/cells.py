@@ -12,6 +12,7 @@ from raytab.engine.store import Store
 from raytab.generators import State
 from raytab.generators.specs import Spec
 from raytab.risks.registry import BUILT_IN as BUILT_IN_RISKS
+from raytab.support.devices import best_device
 from raytab.support.errors import InputError
 from raytab.tables import Reconciled
 from raytab.workflows.assess import assess
@@ -79,7 +80,7 @@ def run_cells(prepared: Prepared, cells: Sequence[Cell], lab: BaseLab, stage: st
     total = reused + len(waiting)
     lab.progress(stage, reused, total)
     concurrency = prepared.study.design.concurrency
-    if isinstance(lab, LocalLab) and any(map(_has_plug_ins, cells)):  # which may not be safe in threads
+    if isinstance(lab, LocalLab) and not _can_share_a_process(cells):
         concurrency = 1
     measured = lab.run_trials(
         partial(_run_point, prepared, lab.without_progress()),
@@ -110,6 +111,14 @@ def run_cell(prepared: Prepared, lab: BaseLab, cell: Cell, key: str) -> CellResu
 def _run_point(prepared: Prepared, lab: BaseLab, point: dict[str, Any]) -> CellResult:
     own_lab = lab.without_progress()  # a copy, so that cells in threads each count the models that they trained
     return run_cell(prepared, own_lab, point["cell"], point["key"])
+
+
+def _can_share_a_process(cells: Sequence[Cell]) -> bool:
+    """Return whether the cells may run in threads at the same time.
+
+    Plug-ins may not be safe in threads. On a GPU, one thread's work fails while another captures a CUDA graph.
+    """
+    return best_device().type == "cpu" and not any(map(_has_plug_ins, cells))
 
 
 def _has_plug_ins(cell: Cell) -> bool:

@@ -10,10 +10,20 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import raytab
+from raytab.engine import building
 from raytab.engine.lab import LocalLab
 from raytab.engine.store import Store
 from raytab.workflows.study import cells
 from tests.samples import patients
+
+JOB = {
+    "generator": "smote",
+    "targets": {"count": 1, "rows": 50},
+    "shadows": 0,
+    "attacks": ["dcr"],
+    "risks": [],
+    "quality": False,
+}
 
 
 def test_an_interrupted_study_leaves_no_trial_running_and_starts_no_more(tmp_path):
@@ -73,6 +83,18 @@ def test_a_model_that_two_cells_share_is_counted_as_trained_once(without_ray, mo
 
     monkeypatch.setattr(LocalLab, "build", build_together)
     monkeypatch.setattr(cells, "assess", recording)
-    job = {"generator": "smote", "targets": {"count": 1, "rows": 50}, "shadows": 0, "attacks": ["dcr"], "risks": []}
-    raytab.study(job | {"quality": False, "study": {"factors": {"budget.max_auc": [0.6, 0.7]}}}, patients(300))
+    raytab.study(JOB | {"study": {"factors": {"budget.max_auc": [0.6, 0.7]}}}, patients(300))
     assert sorted((result.models_trained, result.models_reused) for result in results) == [(0, 1), (1, 0)]
+
+
+def test_cells_that_share_no_model_train_at_the_same_time(without_ray, monkeypatch):
+    both_building = threading.Barrier(2, timeout=10)
+    build = building.build
+
+    def build_together(*arguments):
+        both_building.wait()
+        build(*arguments)
+
+    monkeypatch.setattr(building, "build", build_together)
+    table = raytab.study(JOB | {"study": {"seeds": [0, 1]}}, patients(300)).table
+    assert table["cell"].nunique() == 2 and not both_building.broken
