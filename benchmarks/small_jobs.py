@@ -12,6 +12,7 @@ import yaml
 from timing import THIS_CHECKOUT, data_folder, run_checkout
 
 ROWS = 2000
+TURNS = {"run": 1, "study": 4, "audit": 4}
 JOB = {
     "generator": {"name": "tabddpm", "layers": [32, 32], "steps": 200, "timesteps": 50, "batch_size": 64},
     "targets": {"count": 1, "rows": 100},
@@ -38,13 +39,14 @@ def main(beside: str, *names: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         known = commands(Path(folder))
         for name in names or known:
-            # The audit's two sides are close, so each counts its best of several turns.
+            # Single times vary by more than the margins in question, so each side counts its best of several turns.
             turns = [
                 [run_checkout(side, *known[name], "--out", tempfile.mkdtemp(dir=folder))[0] for side in checkouts]
-                for _ in range(4 if name == "audit" else 1)
+                for _ in range(TURNS[name])
             ]
             ours, theirs = map(min, zip(*turns, strict=True))
-            print(f"{name}: {ours:.1f} s here, {theirs:.1f} s beside, {ours / theirs:.2f}", flush=True)
+            print(f"{name}: {ours:.1f} s here, {theirs:.1f} s beside, {ours / theirs:.2f}")
+            print("  each turn:", ", ".join(f"{here:.1f} and {there:.1f}" for here, there in turns), flush=True)
 
 
 if __name__ == "__main__":
